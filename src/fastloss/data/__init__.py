@@ -1,0 +1,1 @@
+"""Checked, packed orders and the weights that go with them."""

@@ -1,0 +1,49 @@
+"""The form in which every source, from an array to a Dask partition, hands over its rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol, TypeAlias
+
+from numpy.typing import NDArray
+
+
+class Columns(Protocol):
+    """One column, of shape (rows,), or several, of shape (rows, count). NaN marks a missing value.
+
+    A NumPy array of any real type will do. Slices are taken a few thousand rows at a time, so an
+    object that makes its values on demand (a category's 0/1 columns) never holds them all.
+    """
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __getitem__(self, rows: slice, /) -> NDArray[Any]: ...
+
+
+# Consecutive rows: side by side, the entries make up `Schema.columns`.
+Batch: TypeAlias = Sequence[Columns]
+
+
+class Part(Protocol):
+    """A piece of a stream that can be pickled and read alone: a file, a row group, a partition."""
+
+    def batches(self, threaded: bool) -> Iterator[Batch]:
+        """The rows in order, a few megabytes at a time. `threaded` lets the decoder use threads."""
+
+    def locate(self, row: int) -> str:
+        """Where this part's 0-based `row` stands, for a message: "orders.csv, line 7"."""
+
+
+class BadValue(ValueError):
+    """A value that cannot be scored. A reader catches it to name the file and line instead of the row."""
+
+    def __init__(self, column: str, row: int, problem: str) -> None:
+        super().__init__(column, row, problem)
+        self.column, self.row, self.problem = column, row, problem
+
+    def at(self, place: str) -> str:
+        return f"{place}: column {self.column!r} {self.problem}"
+
+    def __str__(self) -> str:
+        return self.at(f"row {self.row}")
