@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from typing import Any, Protocol, TypeAlias
 
 from numpy.typing import NDArray
@@ -28,7 +28,7 @@ Batch: TypeAlias = Sequence[Columns]
 class Part(Protocol):
     """A piece of a stream that can be pickled and read alone: a file, a row group, a partition."""
 
-    def batches(self, threaded: bool) -> Iterator[Batch]:
+    def batches(self, threaded: bool) -> Generator[Batch, None, None]:
         """The rows in order, a few megabytes at a time. `threaded` lets the decoder use threads."""
 
     def locate(self, row: int) -> str:

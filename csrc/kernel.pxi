@@ -1,0 +1,24 @@
+# The whole kernel. `_baseline.pyx`, `_avx2.pyx` and `_avx512.pyx` each build it with their own flags.
+# Every `def` here works on one block of rows with the GIL released; `_baseline.pyi` describes them.
+
+from libc.float cimport DBL_EPSILON, DBL_MAX, DBL_MIN
+from libc.math cimport INFINITY, NAN, fabs, frexp, hypot, ldexp, sqrt
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.string cimport memcpy, memset
+
+import numpy as np
+
+include "vector.pxi"
+include "table.pxi"
+include "pack.pxi"
+include "losses.pxi"
+include "misses.pxi"
+include "tile.pxi"
+include "factor.pxi"
+include "tangent.pxi"
+include "fold.pxi"
+include "boxes.pxi"
+include "sweep.pxi"
+include "compare.pxi"
+include "worst.pxi"
+include "pivot.pxi"

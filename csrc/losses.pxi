@@ -1,0 +1,66 @@
+# Each loss, once, as a function of the miss r = prediction - actual.
+
+cdef enum:  # the same numbers as `Kind` in losses.py
+    SQUARE = 0
+    ABSOLUTE = 1
+    LARGEST = 2
+    QUANTILE = 3
+    EXPECTILE = 4
+    HUBER = 5
+    OUTSIDE = 6
+
+
+cdef struct Loss:
+    int kind
+    double early  # the loss's setting for r > 0: a factor or a threshold
+    double late   # likewise for r < 0
+
+
+# Every loss is made of polynomial pieces. This is the piece that a miss lies on.
+cdef struct Piece:
+    vec value
+    vec slope
+    vec curvature
+    # How far the miss can move and stay on the piece. Zero counts as an end even where the loss is
+    # smooth there, since the polynomial would reach it by cancellation.
+    vec room
+
+
+cdef Loss loss_of(loss) except *:
+    cdef Loss settings
+    settings.kind, settings.early, settings.late = loss.code
+    return settings
+
+
+cdef inline Piece piece(Loss loss, vec r, vec rounding) noexcept nogil:
+    """The compiler drops the fields that a caller does not read."""
+    cdef vec zero = splat(0), early = splat(loss.early), late = splat(loss.late)
+    cdef vec is_late = less(r, zero), clipped
+    cdef Piece p
+    p.value = p.room = vabs(r)
+    p.slope = choose(is_late, splat(-1), splat(1))
+    p.curvature = zero
+    if loss.kind == SQUARE:
+        p.value, p.slope, p.curvature = r * r, r + r, splat(2)
+    elif loss.kind == QUANTILE:
+        p.value = vmax(early * r, -late * r)
+        p.slope = choose(is_late, -late, early)
+    elif loss.kind == EXPECTILE:
+        p.curvature = choose(is_late, late + late, early + early)
+        p.value = r * r * choose(is_late, late, early)
+        p.slope = p.curvature * r
+    elif loss.kind == HUBER:
+        clipped = vmin(vabs(r), early)
+        p.value = clipped * vfma(splat(-0.5), clipped, vabs(r))
+        p.slope = p.slope * clipped
+        p.curvature = unless(less(early, vabs(r)), splat(1))
+        p.room = vmin(p.room, vabs(vabs(r) - early))
+    elif loss.kind == OUTSIDE:
+        p.value = where(less(rounding, vmax(r - early, -late - r)), splat(1))
+        p.slope = zero
+        p.room = vmin(vabs(r - early), vabs(r + late))
+    return p
+
+
+cdef inline bint is_curved(Loss loss) noexcept nogil:
+    return lane_max(piece(loss, splat(0), splat(0)).curvature) > 0

@@ -1,0 +1,134 @@
+# Predictions and misses. One set of weights is `features + 1` doubles, the intercept last.
+
+cdef enum:
+    MOST_IN_TILE = 16  # vectors
+
+
+cdef inline void predict_tile(
+    const double* x, size features, const double* weights, int sets, int vectors, vec* out
+) noexcept nogil:
+    """Predict for `vectors` vectors of rows under each of `sets` sets, into `out[set, vector]`."""
+    cdef size j
+    cdef int k, v
+    cdef vec weight
+    for k in range(sets):
+        for v in range(vectors):
+            out[k * vectors + v] = splat(weights[k * (features + 1) + features])
+    for j in range(features):
+        for k in range(sets):
+            weight = splat(weights[k * (features + 1) + j])
+            for v in range(vectors):
+                out[k * vectors + v] = vfma(weight, load(x + j * STRIP + v * LANES), out[k * vectors + v])
+
+
+cdef inline void miss_tile(
+    const double* x, size features, const double* weights, int sets, int vectors, bint measured,
+    vec* r, vec* rounding
+) noexcept nogil:
+    """Misses and, if `measured`, the rounding to which each is known (else zero).
+
+    Measured misses use no fused multiply-add, so whatever is counted from them is the same on every build.
+    """
+    cdef size j
+    cdef int k, v, i
+    cdef vec term
+    if measured:
+        for k in range(sets):
+            for v in range(vectors):
+                r[k * vectors + v] = splat(weights[k * (features + 1) + features])
+                rounding[k * vectors + v] = vabs(r[k * vectors + v])
+        for j in range(features):
+            for k in range(sets):
+                for v in range(vectors):
+                    i = k * vectors + v
+                    term = splat(weights[k * (features + 1) + j]) * load(x + j * STRIP + v * LANES)
+                    r[i] += term
+                    rounding[i] += vabs(term)
+    else:
+        predict_tile(x, features, weights, sets, vectors, r)
+    for v in range(vectors):
+        term = load(x + features * STRIP + v * LANES)
+        for k in range(sets):
+            i = k * vectors + v
+            r[i] -= term
+            if measured:
+                rounding[i] = (rounding[i] + vabs(term)) * splat((features + 1) * DBL_EPSILON)
+            else:
+                rounding[i] = splat(0)
+
+
+cdef inline void store_misses(
+    Table table, const double* weights, bint measured, size ahead, double* misses, double* roundings
+) noexcept nogil:
+    """One set's misses for whole strips, zero in the padding. Prefetches `ahead` rows on, if not 0."""
+    cdef vec r[WIDE_VECTORS]
+    cdef vec rounding[WIDE_VECTORS]
+    cdef size row = 0, padded = STRIP * strip_count(table.rows)
+    cdef int v
+    while row < padded:
+        if ahead and row % STRIP == 0:
+            prefetch_strip(table, row, ahead)
+        miss_tile(row_at(table, row), table.features, weights, 1, WIDE_VECTORS, measured, r, rounding)
+        for v in range(WIDE_VECTORS):
+            store(misses + row + v * LANES, r[v])
+            if measured:
+                store(roundings + row + v * LANES, rounding[v])
+        row += WIDE_VECTORS * LANES
+    for row in range(table.rows, padded):
+        misses[row] = 0
+
+
+cdef void measure_misses(
+    Table table, const double* weights, size ahead, double* misses, double* roundings
+) noexcept nogil:
+    store_misses(table, weights, True, ahead, misses, roundings)
+
+
+cdef void plain_misses(Table table, const double* weights, size ahead, double* misses) noexcept nogil:
+    store_misses(table, weights, False, ahead, misses, NULL)
+
+
+def misses(block, const double[::1] weights):
+    cdef Table table = table_of(block)
+    result = np.empty((2, STRIP * strip_count(table.rows)))
+    cdef double[:, ::1] out = result
+    with nogil:
+        measure_misses(table, &weights[0], 0, &out[0, 0], &out[1, 0])
+    return result[0, :table.rows], result[1, :table.rows]
+
+
+cdef inline void project_tile(
+    const double* x, size inputs, const double* matrix, int sets, double* to
+) noexcept nogil:
+    cdef vec values[MOST_IN_TILE]
+    cdef int part, k, v
+    for part in range(STRIP // (WIDE_VECTORS * LANES)):
+        predict_tile(x + part * WIDE_VECTORS * LANES, inputs, matrix, sets, WIDE_VECTORS, values)
+        for k in range(sets):
+            for v in range(WIDE_VECTORS):
+                store(to + k * STRIP + (part * WIDE_VECTORS + v) * LANES, values[k * WIDE_VECTORS + v])
+
+
+cdef void project_rows(
+    Table table, const double* matrix, size outputs, size inputs, double* to, size pitch
+) noexcept nogil:
+    cdef size strip, k
+    cdef const double* x
+    for strip in range(strip_count(table.rows)):
+        x, k = table.data + strip * table.pitch, 0
+        while k + WIDE_SETS <= outputs:
+            project_tile(x, inputs, matrix + k * (inputs + 1), WIDE_SETS, to + strip * pitch + k * STRIP)
+            k += WIDE_SETS
+        while k < outputs:
+            project_tile(x, inputs, matrix + k * (inputs + 1), 1, to + strip * pitch + k * STRIP)
+            k += 1
+        if table.weighted and pitch > outputs * STRIP:
+            memcpy(to + (strip + 1) * pitch - STRIP, x + table.pitch - STRIP, STRIP * sizeof(double))
+
+
+def project(block, const double[:, ::1] matrix, double[:, :, ::1] out):
+    cdef Table table = table_of(block)
+    with nogil:
+        project_rows(
+            table, &matrix[0, 0], matrix.shape[0], matrix.shape[1] - 1, &out[0, 0, 0], out.shape[1] * STRIP
+        )

@@ -1,0 +1,124 @@
+/* The vector type and the few operations on it. Nothing else in the kernel knows the CPU. */
+#ifndef FASTLOSS_SIMD_H
+#define FASTLOSS_SIMD_H
+
+#include <stdint.h>
+
+/* A tile is specialised by calling it with constants, which works only if it is really inlined. */
+#undef CYTHON_INLINE
+#define CYTHON_INLINE inline __attribute__((always_inline))
+
+/* LANES may be set from outside, to run the AVX-512 tile shapes on a CPU that lacks AVX-512. */
+#if defined(LANES)
+#elif defined(__AVX512F__)
+#include <immintrin.h>
+#define LANES 8
+#define X86(op) _mm512_##op##_pd
+#define X86_FMA
+#elif defined(__AVX2__)
+#include <immintrin.h>
+#define LANES 4
+#define X86(op) _mm256_##op##_pd
+#define X86_FMA
+#elif defined(__SSE2__)
+#include <emmintrin.h>
+#define LANES 2
+#define X86(op) _mm_##op##_pd
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#define LANES 2
+#define NEON
+#else
+#define LANES 2
+#endif
+
+/* Rows are stored in strips of one size on every CPU (table.pxi). */
+enum { STRIP = 16, STRIP_VECTORS = STRIP / LANES };
+
+/* Tile shapes, as weight sets by vectors of rows. A narrow tile keeps its weights in registers too. */
+#if LANES == 8
+enum { NARROW_SETS = 4, NARROW_VECTORS = 2, WIDE_SETS = 8, WIDE_VECTORS = 2 };
+#else
+enum { NARROW_SETS = 3, NARROW_VECTORS = 2, WIDE_SETS = 3, WIDE_VECTORS = 4 };
+#endif
+
+typedef double vec __attribute__((vector_size(8 * LANES)));
+typedef double unaligned_vec __attribute__((vector_size(8 * LANES), aligned(8)));
+typedef int64_t vec_bits __attribute__((vector_size(8 * LANES)));
+
+#define OP static CYTHON_INLINE
+#define EACH_LANE for (int i = 0; i < LANES; i++)
+
+OP vec splat(double a) { return a - (vec){0}; }
+OP vec load(const double *from) { return *(const unaligned_vec *)from; }
+OP void store(double *to, vec a) { *(unaligned_vec *)to = a; }
+OP void prefetch(const double *from) { __builtin_prefetch(from); }
+
+/* A mask has all bits set in the lanes where it holds. */
+OP vec less(vec a, vec b) { return (vec)(a < b); }
+OP vec where(vec mask, vec a) { return (vec)((vec_bits)mask & (vec_bits)a); }
+OP vec unless(vec mask, vec a) { return (vec)(~(vec_bits)mask & (vec_bits)a); }
+OP vec either(vec a, vec b) { return (vec)((vec_bits)a | (vec_bits)b); }
+OP vec choose(vec mask, vec a, vec b) { return either(where(mask, a), unless(mask, b)); }
+OP vec vabs(vec a) { return unless(splat(-0.0), a); }
+
+OP vec lane_numbers(void) {
+    static const double numbers[8] = {0, 1, 2, 3, 4, 5, 6, 7};
+    return load(numbers);
+}
+
+/* vmax and vmin are undefined for NaN. */
+#if defined(X86)
+OP vec vmax(vec a, vec b) { return X86(max)(a, b); }
+OP vec vmin(vec a, vec b) { return X86(min)(a, b); }
+OP vec vsqrt(vec a) { return X86(sqrt)(a); }
+#elif defined(NEON)
+OP vec vmax(vec a, vec b) { return vmaxq_f64(a, b); }
+OP vec vmin(vec a, vec b) { return vminq_f64(a, b); }
+OP vec vsqrt(vec a) { return vsqrtq_f64(a); }
+#else
+OP vec vmax(vec a, vec b) { return choose(less(b, a), a, b); }
+OP vec vmin(vec a, vec b) { return choose(less(a, b), a, b); }
+OP vec vsqrt(vec a) { EACH_LANE a[i] = __builtin_sqrt(a[i]); return a; }
+#endif
+
+/* a * b + c. The build turns contraction off, so only this fuses and every tile rounds alike. */
+#if defined(X86_FMA)
+OP vec vfma(vec a, vec b, vec c) { return X86(fmadd)(a, b, c); }
+#elif defined(NEON)
+OP vec vfma(vec a, vec b, vec c) { return vfmaq_f64(c, a, b); }
+#else
+OP vec vfma(vec a, vec b, vec c) { return a * b + c; }
+#endif
+
+/* Bit i is set where lane i of the mask holds. */
+#if defined(X86) && LANES == 8
+OP uint64_t mask_bits(vec mask) { return _mm512_test_epi64_mask((__m512i)mask, (__m512i)mask); }
+#elif defined(X86)
+OP uint64_t mask_bits(vec mask) { return (uint64_t)X86(movemask)(mask); }
+#else
+OP uint64_t mask_bits(vec mask) {
+    uint64_t bits = 0;
+    EACH_LANE bits |= (uint64_t)(((vec_bits)mask)[i] & 1) << i;
+    return bits;
+}
+#endif
+OP int lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
+
+OP double lane_sum(vec a) {
+#if LANES == 8
+    return ((a[0] + a[4]) + (a[2] + a[6])) + ((a[1] + a[5]) + (a[3] + a[7]));
+#elif LANES == 4
+    return (a[0] + a[2]) + (a[1] + a[3]);
+#else
+    return a[0] + a[1];
+#endif
+}
+
+OP double lane_max(vec a) {
+    double most = a[0];
+    EACH_LANE most = a[i] > most ? a[i] : most;
+    return most;
+}
+
+#endif

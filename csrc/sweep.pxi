@@ -1,0 +1,143 @@
+# The loss along one weight.
+#
+# Under MAE or a quantile each row is a V with its kink somewhere on the line. The row is dropped into
+# the cell between the two values around its kink, and running sums over the cells give every value's
+# loss. Every term added is positive, so nothing cancels.
+
+cdef enum:  # a cell's sums: the loss of its rows at its upper edge and their slope upwards; likewise downwards
+    UP_LOSS = 0
+    UP_SLOPE = 1
+    DOWN_LOSS = 2
+    DOWN_SLOPE = 3
+    CELL = 4
+
+
+cdef inline size find_cell(const double* edges, size count, double kink, size guess) noexcept nogil:
+    """Cell c lies between `edges[c]` and `edges[c + 1]`; cells 0 and `count` reach to infinity."""
+    cdef size low = 0, span = count + 1, half
+    if (guess == 0 or edges[guess] <= kink) and (guess == count or kink <= edges[guess + 1]):
+        return guess
+    while span > 1:
+        half = span // 2
+        low = low + half if edges[low + half] <= kink else low
+        span -= half
+    return low
+
+
+cdef void drop_in_cells(
+    Table batch, Loss loss, const double* weights, size column, const double* edges, size count,
+    double* recent, double* cells, uint8_t* adds
+) noexcept nogil:
+    cdef double r[BATCH]
+    cdef double terms[CELL][BATCH]
+    cdef int64_t places[BATCH]
+    cdef size row = 0, cell, i
+    cdef double per_unit = (count - 1) / (edges[count] - edges[1]) if count > 1 else 0
+    cdef vec zero = splat(0), x, kink, weight, guess, above, below
+    # `terms` first holds x, the kink and the guess at its cell, then the cell's edges, then the four terms.
+    plain_misses(batch, weights, batch_rows(batch), r)
+    while row < batch.rows:
+        x = load(row_at(batch, row) + column * STRIP) if column < batch.features else splat(1)
+        kink = where(less(zero, vabs(x)), -load(r + row) / x)  # a row without x is right in any cell
+        guess = vfma(kink - splat(edges[1]), splat(per_unit), splat(1))  # right on an even grid
+        store(terms[UP_SLOPE] + row, x)
+        store(terms[UP_LOSS] + row, kink)
+        store(terms[DOWN_LOSS] + row, vmin(where(less(zero, guess), guess), splat(count)))
+        row += LANES
+    for row in range(batch.rows):
+        places[row] = cell = find_cell(edges, count, terms[UP_LOSS][row], <size>terms[DOWN_LOSS][row])
+        terms[DOWN_LOSS][row], terms[UP_LOSS][row] = edges[cell], edges[cell + 1]
+    row = 0
+    while row < batch.rows:
+        x, weight = load(terms[UP_SLOPE] + row), row_weights(batch, row)
+        above = vfma(load(terms[UP_LOSS] + row), x, load(r + row))
+        below = vfma(load(terms[DOWN_LOSS] + row), x, load(r + row))
+        store(terms[UP_LOSS] + row, weight * piece(loss, above, zero).value)
+        store(terms[DOWN_LOSS] + row, weight * piece(loss, below, zero).value)
+        store(terms[UP_SLOPE] + row, weight * piece(loss, x, zero).value)
+        store(terms[DOWN_SLOPE] + row, weight * piece(loss, -x, zero).value)
+        row += LANES
+    for row in range(batch.rows):
+        cell = places[row]
+        for i in range(CELL):
+            recent[CELL * cell + i] += terms[i][row]
+        adds[cell] += 1
+        if adds[cell] == 0:  # summing 256 rows at a time keeps a crowded cell accurate
+            for i in range(CELL * cell, CELL * cell + CELL):
+                cells[i] += recent[i]
+                recent[i] = 0
+
+
+cdef inline void add_compensated(double* total, double term) noexcept nogil:
+    """Kahan's sum: `total[1]` carries what `total[0]` lost."""
+    cdef double corrected = term - total[1], result = total[0] + corrected
+    total[1] = (result - total[0]) - corrected
+    total[0] = result
+
+
+cdef void add_running_losses(
+    const double* sums, const double* values, size count, size direction, double* out
+) noexcept nogil:
+    """Walk the values in `direction`, taking in each cell's (loss, slope) on the way."""
+    cdef double total[2]
+    cdef double slope[2]
+    cdef size k, at
+    total[0] = total[1] = slope[0] = slope[1] = 0
+    for k in range(count):
+        at = k * direction
+        if k:
+            add_compensated(total, slope[0] * fabs(values[at] - values[at - direction]))
+        add_compensated(total, sums[CELL * at])
+        add_compensated(slope, sums[CELL * at + 1])
+        out[at] += total[0]
+
+
+def sweep(block, const double[::1] weights, size column, const double[::1] edges, loss):
+    cdef Table table = table_of(block)
+    cdef Loss settings = loss_of(loss)
+    cdef size count = edges.shape[0] - 2, step = batch_rows(table), start = 0, i
+    cdef double[:, ::1] sums = np.zeros((2, CELL * (count + 1)))
+    cdef uint8_t[::1] adds = np.zeros(count + 1, np.uint8)
+    result = np.zeros(count)
+    cdef double[::1] out = result
+    with nogil:
+        while start < table.rows:
+            drop_in_cells(
+                rows_from(table, start, step), settings, &weights[0], column, &edges[0], count,
+                &sums[0, 0], &sums[1, 0], &adds[0]
+            )
+            start += step
+        for i in range(sums.shape[1]):
+            sums[1, i] += sums[0, i]
+        add_running_losses(&sums[1, UP_LOSS], &edges[1], count, 1, &out[0])
+        add_running_losses(&sums[1, CELL * count + DOWN_LOSS], &edges[count], count, -1, &out[count - 1])
+    return result
+
+
+def leeway(block, const double[::1] weights, size column, double limit, bint stay_within):
+    cdef Table table = table_of(block), batch
+    cdef double r[BATCH]
+    cdef double roundings[BATCH]
+    cdef size step = batch_rows(table), start = 0, row, side
+    cdef vec zero = splat(0), never = splat(INFINITY), x, ahead, rounding, room
+    cdef vec nearest[2]
+    nearest[0] = nearest[1] = never
+    with nogil:
+        while start < table.rows:
+            batch, row = rows_from(table, start, step), 0
+            measure_misses(batch, &weights[0], step, r, roundings)
+            while row < batch.rows:
+                x = load(row_at(batch, row) + column * STRIP) if column < batch.features else splat(1)
+                x, rounding = where(is_live(batch.rows, row), x), load(roundings + row)
+                ahead = choose(less(x, zero), load(r + row), -load(r + row))
+                for side in range(2):  # `ahead` is the miss, signed so that the move raises it
+                    if stay_within:
+                        room = splat(limit) - ahead
+                    else:
+                        room = choose(less(ahead + rounding, splat(limit)), splat(-limit) - ahead, never)
+                    room = where(less(rounding + rounding, room), room) / vabs(x)
+                    nearest[side] = vmin(nearest[side], choose(less(zero, vabs(x)), room, never))
+                    ahead = -ahead
+                row += LANES
+            start += step
+    return np.array([-lane_max(-nearest[0]), -lane_max(-nearest[1])])

@@ -1,0 +1,98 @@
+# The kernel's view of a `Block`: strips of 16 rows, each holding its features, then the target, then
+# the row weight if there is one. A scan reads one sequential stream, whatever the number of columns.
+# The rows that pad the last strip are finite, and every loop masks them out.
+
+cdef enum:
+    BATCH = 512  # the most rows whose intermediate values are held on the stack
+
+
+cdef struct Table:
+    const double* data
+    size rows
+    size features
+    size pitch  # doubles from one strip to the next
+    bint weighted
+
+
+cdef Table table_of(block) except *:
+    cdef const double[:, :, ::1] strips = block.strips
+    cdef Table table
+    table.data = &strips[0, 0, 0]
+    table.rows = block.rows
+    table.weighted = block.weighted
+    table.features = strips.shape[1] - 1 - table.weighted
+    table.pitch = strips.shape[1] * STRIP
+    return table
+
+
+cdef inline size strip_count(size rows) noexcept nogil:
+    return (rows + STRIP - 1) // STRIP
+
+
+cdef inline size offset_of(size pitch, size row) noexcept nogil:
+    return <size>(<size_t>row // STRIP) * pitch + (row & (STRIP - 1))
+
+
+cdef inline const double* row_at(Table table, size row) noexcept nogil:
+    """The row's first column. Column j is `STRIP * j` further on."""
+    return table.data + offset_of(table.pitch, row)
+
+
+cdef inline Table rows_from(Table table, size start, size most) noexcept nogil:
+    """At most `most` rows from `start`, which begins a strip."""
+    table.data = row_at(table, start)
+    table.rows = min(most, table.rows - start)
+    return table
+
+
+cdef inline size batch_rows(Table table) noexcept nogil:
+    """How many rows can be read again from the first-level cache."""
+    return STRIP * max(4, min(BATCH // STRIP, 2048 // table.pitch))
+
+
+cdef inline void prefetch_strip(Table table, size row, size ahead) noexcept nogil:
+    """Memory would stand idle while a batch is read a second time, so ask for the next one early."""
+    cdef size i
+    cdef const double* strip = <const double*>(<size_t>row_at(table, row) + 8 * (ahead // STRIP) * table.pitch)
+    for i in range(table.pitch // 8):
+        prefetch(strip + 8 * i)
+
+
+cdef inline vec is_live(size rows, size row) noexcept nogil:
+    """A mask of the lanes, from `row` on, that are not padding."""
+    return less(lane_numbers(), splat(rows - row))
+
+
+cdef inline vec row_weights(Table table, size row) noexcept nogil:
+    cdef vec weights = splat(1.0)
+    if table.weighted:
+        weights = load(row_at(table, row) + (table.features + 1) * STRIP)
+    if row + LANES > table.rows:
+        weights = where(is_live(table.rows, row), weights)
+    return weights
+
+
+cdef Table gather_rows(Table table, const int64_t* rows, size count, double* to) noexcept nogil:
+    """Copy `rows` into a new table at `to`. With ascending rows, `to` may be the table itself."""
+    cdef const double* source
+    cdef double* target
+    cdef size i, j, columns = table.pitch // STRIP
+    for i in range(count):
+        source, target = row_at(table, rows[i]), to + offset_of(table.pitch, i)
+        if columns == 4:  # the loop below costs more than its copies when it is this short
+            for j in range(4):
+                target[j * STRIP] = source[j * STRIP]
+        else:
+            for j in range(columns):
+                target[j * STRIP] = source[j * STRIP]
+    for i in range(count, STRIP * strip_count(count)):
+        for j in range(columns):
+            to[offset_of(table.pitch, i) + j * STRIP] = 0
+    table.data, table.rows = to, count
+    return table
+
+
+def gather(block, const int64_t[::1] rows, double[:, :, ::1] out):
+    cdef Table table = table_of(block)
+    with nogil:
+        gather_rows(table, &rows[0], rows.shape[0], &out[0, 0, 0])

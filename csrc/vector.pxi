@@ -1,0 +1,54 @@
+# Cython takes `vec` for a double, so `a * b` in the source is a vector multiply in C.
+
+cdef extern from "simd.h" nogil:
+    ctypedef double vec
+    enum:
+        LANES
+        STRIP
+        STRIP_VECTORS
+        NARROW_SETS
+        NARROW_VECTORS
+        WIDE_SETS
+        WIDE_VECTORS
+    vec splat(double a)
+    vec load(const double* source)
+    void store(double* to, vec a)
+    void prefetch(const double* source)
+    vec less(vec a, vec b)
+    vec where(vec mask, vec a)
+    vec unless(vec mask, vec a)
+    vec either(vec a, vec b)
+    vec choose(vec mask, vec a, vec b)
+    vec vabs(vec a)
+    vec vmax(vec a, vec b)
+    vec vmin(vec a, vec b)
+    vec vsqrt(vec a)
+    vec vfma(vec a, vec b, vec c)
+    vec lane_numbers()
+    uint64_t mask_bits(vec mask)
+    int lowest_bit(uint64_t bits)
+    double lane_sum(vec a)
+    double lane_max(vec a)
+
+ctypedef Py_ssize_t size
+
+
+cdef inline size append_set_bits(uint64_t bits, size first, int64_t* to, size count) noexcept nogil:
+    """Append `first + i` for each set bit i, and return the new count."""
+    while bits:
+        to[count] = first + lowest_bit(bits)
+        count += 1
+        bits &= bits - 1
+    return count
+
+
+cdef inline double* on_cache_line(double* memory) noexcept nogil:
+    """At most 8 doubles further on."""
+    return <double*>((<size_t>memory + 63) // 64 * 64)
+
+
+cdef inline double unit_scale(double magnitude) noexcept nogil:
+    """The power of two that brings `magnitude` near 1, so that squares stay in range."""
+    cdef int exponent
+    frexp(magnitude, &exponent)
+    return ldexp(1.0, -max(-1000, min(exponent, 1000)))

@@ -1,0 +1,1 @@
+"""One question a file. `shortcuts` score many sets with less arithmetic, and `solvers` serve `fit`."""

@@ -1,0 +1,71 @@
+"""The top few of many sets, without scoring the ones that cannot win."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..data.candidates import as_sets
+from ..data.dataset import Dataset
+from ..data.orders import Orders
+from ..data.weights import Weights
+from ..engine.block import Floats, Ints
+from ..engine.threads import positive_count
+from ..losses import Kind, Loss, parse_loss
+from ..text import number, table
+from .evaluate import by_routes, score
+from .shortcuts.pruning import contenders, pruning_pays
+from .tile import tile_route
+
+_MOST_RESCORED = 256
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Best:
+    """The winners' positions among the candidates, their losses and their weights, best first."""
+
+    loss_name: str
+    indices: Ints
+    losses: Floats
+    weights: tuple[Weights, ...]
+
+    def __repr__(self) -> str:
+        rows = zip(self.indices, self.losses, self.weights, strict=True)
+        return table(
+            ["candidate", self.loss_name, *self.weights[0].names],
+            ([str(index), number(loss), *map(number, each.values())] for index, loss, each in rows),
+        )
+
+
+def best(orders: Orders, candidates: Any, loss: str, *, top: int = 1, threads: int | None = None) -> Best:
+    """Exactly the `top` candidates with the lowest loss. Of equal ones, the lowest index comes first."""
+    sets, _ = as_sets(orders, candidates)
+    parsed, top = parse_loss(loss), min(positive_count(top, "top"), len(sets))
+    if top == 0:
+        raise ValueError("there are no candidates to choose from")
+    if isinstance(orders, Dataset) and pruning_pays(orders, sets, parsed, top):
+        indices = contenders(orders, sets, parsed, top, threads)
+        scores = score(orders, sets[indices], parsed, threads)
+    else:
+        indices, scores = np.arange(len(sets)), score(orders, sets, parsed, threads)
+    return ranked(orders, sets, parsed, indices, scores, top, threads)
+
+
+def ranked(
+    orders: Orders, sets: Floats, loss: Loss, indices: Ints, scores: Floats, top: int, threads: int | None
+) -> Best:
+    """The `top` of the sets at the ascending `indices`, given their scores."""
+    near = scores <= np.partition(scores, top - 1)[top - 1] * (1 + 1e-12)
+    indices, scores = indices[near], scores[near]
+    if isinstance(orders, Dataset) and loss.kind is Kind.SQUARE and 1 < len(scores) <= _MOST_RESCORED:
+        in_order = np.sort(scores)
+        if (in_order[1:] <= in_order[:-1] * (1 + 1e-12)).any():
+            # The factor's roots break ties that are exact in the data; the tile keeps them.
+            (scores,) = by_routes(orders, sets[indices], [loss], [tile_route(sets[indices], loss)], threads)
+    order = np.argsort(scores, kind="stable")[:top]
+    if scores[order[-1]] == np.inf:
+        raise ValueError(f"{loss.name!r} overflows for these candidates, so they cannot be ranked")
+    winners = tuple(Weights.of(orders.schema, each) for each in sets[indices[order]])
+    return Best(loss.name, indices[order], scores[order], winners)

@@ -1,0 +1,120 @@
+"""Which orders carry the loss."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .. import kernel, plots
+from ..data.candidates import as_one_set, check_range
+from ..data.orders import Orders
+from ..data.weights import Weights
+from ..engine.block import Block, Floats, Ints
+from ..engine.scan import Operation, add
+from ..engine.threads import positive_count
+from ..losses import Loss, parse_loss
+from ..text import number, percent, table
+from .evaluate import finish
+from .slope import peak_operation
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """The orders with the largest shares of the loss, largest first.
+
+    `rows` are 0-based positions in the input. `early` and `late` are the weighted shares of all orders
+    that came before and after their prediction.
+    """
+
+    loss_name: str
+    loss: float
+    rows: Ints
+    residuals: Floats
+    shares: Floats
+    early: float
+    late: float
+    weights: Weights
+    orders: Orders
+
+    def plot(self, path: Any = None) -> Figure:
+        """These orders among the rest. Saved to `path`, if given."""
+        return plots.worst_orders(self, path)
+
+    def text(self, heading: str, labels: Sequence[str]) -> str:
+        """The printed form, with other labels in place of the row numbers."""
+        rows = zip(labels, map(number, self.residuals), map(percent, self.shares), strict=True)
+        return "\n".join(
+            [
+                table([heading, "miss", f"share of {self.loss_name}"], rows),
+                "",
+                f"{self.loss_name} is {number(self.loss)}, and these orders carry {percent(self.shares.sum())} of it.",
+                f"Of all orders, {percent(self.early)} came early and {percent(self.late)} late.",
+            ]
+        )
+
+    def __repr__(self) -> str:
+        return self.text("row", [str(row) for row in self.rows])
+
+
+class Worst(NamedTuple):
+    """Sums over all rows (loss, weight of the early, weight of the late), and the top rows in order."""
+
+    sums: Floats
+    losses: Floats
+    misses: Floats
+    ids: Ints
+    values: Floats  # the rows' stored columns
+
+
+def explain(orders: Orders, weights: Any, loss: str, *, top: int = 10, threads: int | None = None) -> Explanation:
+    """Under `rmse` the shares are those of MSE; under `max` the largest misses split the whole."""
+    one, parsed = as_one_set(orders, weights), parse_loss(loss)
+    operations = [worst_operation(one, parsed, positive_count(top, "top"))]
+    worst, *peak = orders.scan(operations if parsed.is_mean else [*operations, peak_operation(one)], threads)
+    check_range(orders, one[None])
+    total, early, late = worst.sums.tolist()
+    if not parsed.is_mean:
+        total = worst.losses[0]
+        shares = (np.arange(len(worst.ids)) < peak[0].rows) * (total > 0) / peak[0].rows
+    elif total == math.inf or (total < 1e-305 and parsed.is_convex and early + late > 0):
+        raise ValueError(f"{loss!r} {'overflows' if total > 1 else 'underflows'} on these orders. Rescale the target")
+    else:
+        shares = worst.losses / (total or 1.0)
+    return Explanation(
+        loss,
+        float(finish(orders, one[None], parsed, np.array([total]), threads)[0]),
+        orders.row_numbers(worst.ids),
+        worst.misses,
+        shares,
+        early / orders.tally.weight,
+        late / orders.tally.weight,
+        Weights.of(orders.schema, one),
+        orders,
+    )
+
+
+def worst_operation(weights: Floats, loss: Loss, top: int, with_values: bool = False) -> Operation:
+    summarise = partial(_worst, weights, loss, top, with_values)
+    return Operation(summarise, partial(_merge, top), 3 * len(weights) + 30, 16 * top)
+
+
+def _worst(weights: Floats, loss: Loss, top: int, with_values: bool, block: Block) -> Worst:
+    sums, entries = kernel.active.worst(block, weights, loss, min(top, block.rows))
+    losses, misses, places = entries[np.lexsort((entries[:, 2], -entries[:, 0]))].T
+    rows = places.astype(np.int64)
+    values = block.take(rows).to_rows() if with_values else np.empty((len(rows), 0))
+    return Worst(sums, losses, misses, block.ids_of(rows), values)
+
+
+def _merge(top: int, a: Worst, b: Worst) -> Worst:
+    losses, misses, ids, values = (np.concatenate(pair) for pair in zip(a[1:], b[1:], strict=True))
+    order = np.argsort(-losses, kind="stable")[:top]
+    return Worst(add(a.sums, b.sums), losses[order], misses[order], ids[order], values[order])

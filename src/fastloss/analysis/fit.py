@@ -1,0 +1,52 @@
+"""The best weights there are."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..data.candidates import as_one_set, by_name, is_named
+from ..data.orders import Orders, check_orders
+from ..data.weights import Weights
+from ..losses import parse_convex_loss
+from ..text import number, visible
+from .solvers import Problem, minimise
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """`gap` bounds how far `loss` is above the true minimum.
+
+    `undetermined` names the weights whose columns are collinear: other values of them predict the same.
+    """
+
+    loss_name: str
+    weights: Weights
+    loss: float
+    gap: float
+    undetermined: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        lines = [str(self.weights), "", f"{self.loss_name} is {number(self.loss)}, within {self.gap:.1e} of the minimum."]
+        if self.undetermined:
+            names = ", ".join(map(visible, self.undetermined))
+            lines.append(f"Not determined, as their columns are collinear or zero: {names}. Other values fit as well.")
+        return "\n".join(lines)
+
+
+def fit(orders: Orders, loss: str, *, fixed: Mapping[str, Any] | None = None, threads: int | None = None) -> Fit:
+    """The exact minimiser of a convex loss, with the weights in `fixed` frozen at their values."""
+    check_orders(orders)
+    parsed = parse_convex_loss(loss, "exact fit")
+    if fixed is not None and not is_named(fixed):
+        raise TypeError("fixed must map a weight's name to its value, as in {'lights': 1.5}")
+    frozen = {} if fixed is None else by_name(fixed)
+    start = as_one_set(orders, dict.fromkeys(orders.names, 0.0) | frozen)
+    free = np.array([j for j, name in enumerate(orders.names) if name not in frozen], np.int64)
+    problem = Problem(orders, start, free, threads)
+    weights, value, gap = minimise(problem, parsed)
+    undetermined = tuple(orders.names[j] for j in problem.undetermined)
+    return Fit(loss, Weights.of(orders.schema, weights), value, gap, undetermined)

@@ -1,0 +1,63 @@
+"""A loss as a plain function of the weights, for outside optimisers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..data.candidates import as_one_set, as_sets, is_named, real_numbers
+from ..data.orders import Orders, check_orders
+from ..engine.block import Floats
+from ..engine.threads import thread_count
+from ..losses import Kind, parse_convex_loss, parse_loss
+from .evaluate import finish, score
+from .shortcuts import factor
+from .slope import tangents
+
+
+class Objective:
+    """Made by `objective`. Call it with one set for a float, or with many for an array."""
+
+    def __init__(self, orders: Orders, loss: str, layout: str, threads: int | None) -> None:
+        check_orders(orders)
+        if layout not in ("rows", "columns"):
+            raise ValueError(f"layout must be 'rows' or 'columns', not {layout!r}")
+        thread_count(threads)
+        self._orders, self._loss, self._layout, self._threads = orders, parse_loss(loss), layout, threads
+        # An optimiser calls many times, so the factor pays for itself even at one set a call.
+        self._triangle = factor.triangle_of(orders, threads) if self._loss.kind is Kind.SQUARE else None
+
+    def __call__(self, weights: Any) -> Any:
+        if self._layout == "columns" and not is_named(weights):
+            weights = real_numbers(weights, "the weights")
+            if weights.ndim == 2 and len(weights) != len(self._orders.names):
+                raise ValueError(
+                    f"with layout='columns' the shape must be ({len(self._orders.names)}, sets), not {weights.shape}"
+                )
+            weights = weights.T
+        sets, single = as_sets(self._orders, weights)
+        if self._triangle is None or len(sets) == 0:
+            scores = score(self._orders, sets, self._loss, self._threads)
+        else:
+            totals = factor.summed_squares(self._triangle, sets, self._threads)
+            scores = finish(self._orders, sets, self._loss, totals, self._threads)
+        return float(scores[0]) if single else scores
+
+    def gradient(self, weights: Any) -> Floats:
+        """The gradient at one set; at a kink, a true subgradient."""
+        orders, loss = self._orders, parse_convex_loss(self._loss.name, "gradient")
+        one = as_one_set(orders, weights)
+        if self._triangle is not None:
+            table = factor.by_weight(self._triangle) / np.sqrt(orders.tally.weight)
+            misses = table @ np.append(one, -1.0)
+            length = float(factor.column_norms(misses))
+            gradient = (misses / (length or 1.0) if loss.root else 2 * misses) @ table[:, :-1]
+        else:
+            gradient = tangents(orders, one[None], loss, self._threads, at_kinks=loss.is_kinked)[1][0]
+        return np.asarray(gradient[: len(orders.names)])
+
+
+def objective(orders: Orders, loss: str, *, layout: str = "rows", threads: int | None = None) -> Objective:
+    """`layout` says how many sets come at once: "rows" is (K, P), and "columns" is (P, K), as from SciPy."""
+    return Objective(orders, loss, layout, threads)

@@ -1,0 +1,104 @@
+"""Scores many sets by folding rows through a tree of boxes (csrc/boxes.pxi)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ... import kernel
+from ...data.orders import Orders
+from ...engine.block import Block, Floats, Ints
+from ...engine.scan import LONGEST_TASK, Operation
+from ...losses import Kind, Loss
+from ..tile import Route, merge_of, pair_cost
+from .narrowing import narrowing, projected
+
+
+class _Batch(NamedTuple):
+    """The sets in one subtree, and the plan for them."""
+
+    positions: Ints
+    sets: Floats
+    centred: Floats
+    steps: Ints
+    boxes: Floats
+
+
+def planning_pays(rows: int, sets: int, width: int) -> bool:
+    """Whether a plan that finds nothing to fold would still cost only a few percent of the tile."""
+    return sets >= 12 and rows >= 8192 and rows * sets * (width + 1) >= 1e8
+
+
+def in_safe_range(bounds: Floats, sets: Floats) -> bool:
+    """Whether the boxes' polynomials, which multiply several of these, can neither overflow nor vanish."""
+    columns_fit = bool(((bounds == 0) | ((bounds > 1e-70) & (bounds < 1e70))).all())
+    return columns_fit and kernel.active.miss_bound(sets, np.ones(len(bounds))) < 1e70
+
+
+def box_route(orders: Orders, sets: Floats, loss: Loss) -> Route | None:
+    """None if a sample of the rows shows no gain over the plain tile."""
+    sample = orders.preview(min(1024, orders.rough_rows // 32))
+    features, matrix = sample.features, None
+    varies = kernel.active.varying(sets)
+    moving = np.flatnonzero(varies[:features])
+    # `outside` counts by each row's own rounding, which a projection would change.
+    if loss.kind is not Kind.OUTSIDE and (features - len(moving)) * len(sets) > 40 * (len(moving) + 2) * features:
+        matrix = narrowing(sets[0], moving)
+        sample, sets = sample.project(matrix), np.ascontiguousarray(sets[:, [*moving, features]])
+    origin, spreads = _centre(sample, bool(varies[-1]))
+    width, pair = sets.shape[1], pair_cost(loss, sets.shape[1])
+    block_rows = max(4096, (1 << 17) // width)
+    most = max(256, int(LONGEST_TASK / pair / block_rows))
+
+    centred = sets.copy()
+    centred[:, -1] += np.einsum("kj,j->k", sets, origin)
+    batches = []
+    for positions, part in _subtrees(np.arange(len(sets)), centred, spreads, most):
+        steps, boxes = kernel.active.plan_boxes(sample, loss, part, positions, origin, spreads, block_rows)
+        batches.append(_Batch(positions, sets[positions], part, steps, boxes))
+    if matrix is None and not any(len(batch.boxes) for batch in batches):
+        return None
+
+    operations = []
+    for batch in batches:
+        score = partial(_score, batch.sets, loss, origin, batch.steps, batch.boxes)
+        operation = Operation(score, merge_of(loss), pair * len(batch.sets), block_rows // 4, block_rows)
+        operations.append(operation if matrix is None else projected(operation, matrix))
+    return Route(operations, partial(_totals, batches, loss, len(sets)))
+
+
+def _centre(sample: Block, intercept_varies: bool) -> tuple[Floats, Floats]:
+    """The origin from which to measure features, and how far a unit of each weight moves a prediction."""
+    x = sample.to_rows()[:, : sample.features]
+    origin = np.zeros(sample.features + 1)
+    if intercept_varies:  # otherwise a new origin would make it vary, and add a side to every box
+        origin[:-1] = np.partition(x[::8], len(x[::8]) // 2, axis=0)[len(x[::8]) // 2]
+    return origin, np.append(np.abs(x[::2] - origin[:-1]).mean(axis=0), 1.0)
+
+
+def _subtrees(positions: Ints, sets: Floats, spreads: Floats, most: int) -> Iterator[tuple[Ints, Floats]]:
+    """Views of at most `most` sets each, unless more are equal, and their positions."""
+    waiting = [(positions, sets)]
+    while waiting:
+        positions, sets = waiting.pop()
+        first = kernel.active.split(sets, positions, spreads) if len(sets) > most else 0
+        if first:
+            waiting += [(positions[first:], sets[first:]), (positions[:first], sets[:first])]
+        else:
+            yield positions, sets
+
+
+def _score(sets: Floats, loss: Loss, origin: Floats, steps: Ints, boxes: Floats, block: Block) -> Floats:
+    return kernel.active.score_boxes(block, sets, loss, origin, steps, boxes)
+
+
+def _totals(batches: list[_Batch], loss: Loss, count: int, summaries: list[Floats]) -> Floats:
+    totals = np.empty(count)
+    for batch, summary in zip(batches, summaries, strict=True):
+        if loss.is_mean:
+            kernel.active.unfold(summary, batch.centred, loss, batch.steps, batch.boxes)
+        totals[batch.positions] = summary[: len(batch.sets)]
+    return totals

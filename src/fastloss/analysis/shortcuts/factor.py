@@ -1,0 +1,84 @@
+"""MSE through a triangle R with |R (b, w, -1)| = |X w + b - y| for every w and b.
+
+R comes from Householder QR of [1 X y], so unlike the Gram matrix it does not square the table's
+condition. One pass makes it; a set then costs as much as on a table of a few rows.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from ... import kernel
+from ...data.candidates import with_zero_column
+from ...data.dataset import Dataset
+from ...data.orders import Orders
+from ...engine.block import Block, Floats
+from ...engine.scan import Operation, scan_block
+from ...losses import Loss, parse_loss
+from ..tile import Route, pair_cost, tile_route
+from .narrowing import projected
+
+
+def row_cost(features: int) -> float:
+    columns = features + 2
+    return 1.8 * columns * columns + 10 * columns
+
+
+def factor_pays(rows: int, sets: int, features: int, loss: Loss) -> bool:
+    pair = pair_cost(loss, features + 1)
+    return rows * sets * pair > 1.1 * rows * row_cost(features) + sets * pair * (features + 100) + 3e6
+
+
+def factor_operation(orders: Orders, matrix: Floats | None = None) -> Operation:
+    """Makes the triangle of the orders, or of their projection by `matrix`."""
+    features = len(orders.schema.features) if matrix is None else len(matrix) - 1
+    bounds = orders.known_bounds if isinstance(orders, Dataset) and matrix is None else None
+    operation = Operation(partial(_factor, bounds), _merge, row_cost(features), 24 * features + 256, 1 << 17)
+    return operation if matrix is None else projected(operation, matrix)
+
+
+def triangle_of(orders: Orders, threads: int | None) -> Floats:
+    """A `Dataset` keeps it. A stream does not, since its files may change."""
+    if not isinstance(orders, Dataset):
+        return finite(orders.scan([factor_operation(orders)], threads)[0])
+    if orders.factor is None:
+        orders.factor = finite(orders.scan([factor_operation(orders)], threads)[0])
+    return orders.factor
+
+
+def finite(triangle: Floats) -> Floats:
+    if not np.isfinite(triangle).all():
+        raise ValueError("the orders' values are too large: their sums overflow. Rescale the columns")
+    return triangle
+
+
+def factor_route(orders: Orders, sets: Floats, threads: int | None) -> Route:
+    if isinstance(orders, Dataset):
+        return Route([], lambda _: summed_squares(triangle_of(orders, threads), sets, threads))
+    return Route([factor_operation(orders)], lambda made: summed_squares(finite(made[0]), sets, threads))
+
+
+def by_weight(triangle: Floats) -> Floats:
+    """The triangle's columns in the order of a set's weights (features, intercept), then the target."""
+    return np.concatenate([triangle[:, 1:-1], triangle[:, :1], triangle[:, -1:]], axis=1)
+
+
+def summed_squares(triangle: Floats, sets: Floats, threads: int | None) -> Floats:
+    route = tile_route(with_zero_column(sets), parse_loss("mse"))
+    return route.totals(scan_block(Block.from_rows(by_weight(triangle)), route.operations, threads))
+
+
+def column_norms(matrix: Floats) -> Floats:
+    """Without overflow or underflow."""
+    norms: Floats = np.hypot.reduce(matrix, axis=0, initial=0.0)
+    return norms
+
+
+def _factor(bounds: Floats | None, block: Block) -> Floats:
+    return kernel.active.factor(block, kernel.active.measure(block) if bounds is None else bounds)
+
+
+def _merge(a: Floats, b: Floats) -> Floats:
+    return kernel.active.stack_factors(a, b)

@@ -1,0 +1,60 @@
+"""Rules out sets by convexity: a convex loss lies above each of its tangent planes."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ... import kernel
+from ...data.dataset import Dataset
+from ...engine.block import Block, Floats, Ints
+from ...losses import Kind, Loss
+from ..slope import tangents
+from .boxes import in_safe_range
+
+# Planes are lowered by this share of the magnitudes in them, which is far more than their rounding.
+_MARGIN = 2e-12
+
+
+def pruning_pays(orders: Dataset, sets: Floats, loss: Loss, top: int) -> bool:
+    wanted = loss.is_convex and loss.kind is not Kind.SQUARE  # the factor has already made squares cheap
+    affordable = len(sets) > 8 * _plane_cost(orders, sets, len(sets)) * (top + 4)
+    return wanted and affordable and in_safe_range(orders.tally.bounds, sets)
+
+
+def _plane_cost(orders: Dataset, sets: Floats, alive: int) -> float:
+    """The cost of one plane, in sets scored by the tile."""
+    return 5 + (6 * alive + 2e6 / sets.shape[1]) / orders.block.rows
+
+
+def contenders(orders: Dataset, sets: Floats, loss: Loss, top: int, threads: int | None) -> Ints:
+    """The ascending indices of some sets, among which are the `top` and all that tie with them."""
+    width = sets.shape[1]
+    magnitudes = np.einsum("kj,j->k", np.abs(sets), np.append(orders.tally.bounds[: width - 1], 1.0))
+    magnitudes += orders.tally.bounds[width - 1]
+    # As the rows of a block, the sets get their height on a plane from the kernel's projection.
+    table, alive = Block.from_rows(np.column_stack([sets, magnitudes])), np.arange(len(sets))
+    floors = np.zeros(len(sets))  # a set that has been scored gets an infinite floor
+    scored: dict[int, tuple[float, float]] = {}  # by index: the least and the most that its loss can be
+    picks, spent = np.arange(1), 0.0
+    while True:
+        chosen = alive[picks]
+        values, gradients, _ = tangents(orders, sets[chosen], loss, threads)
+        doubts = _MARGIN * (np.array([loss.steepness(value) for value in values]) + _MARGIN * magnitudes[chosen])
+        margins = _MARGIN * values + doubts * magnitudes[chosen]
+        scored |= zip(chosen.tolist(), zip(values - 2 * margins, values + 2 * margins, strict=True), strict=True)
+        heights = values - margins - (gradients * sets[chosen]).sum(axis=1)
+        kernel.active.raise_floors(table, np.column_stack([gradients, -doubts, heights]), floors)
+        floors[picks] = np.inf
+        spent += len(picks) * _plane_cost(orders, sets, table.rows)
+
+        bar = sorted(most for _, most in scored.values())[top - 1] if len(scored) >= top else np.finfo(float).max
+        left = np.flatnonzero(floors <= bar)
+        # Stop when scoring the rest is cheaper than going on, or when the planes have not earned their cost.
+        pruned = len(sets) - len(left)
+        if len(left) < 4 * _plane_cost(orders, sets, 0) or spent > 0.04 * len(sets) + 0.2 * pruned + 30 * top:
+            return np.union1d(alive[left], np.array([k for k, (least, _) in scored.items() if least <= bar], np.int64))
+        if len(left) < 0.7 * table.rows:
+            table, alive, floors = table.take(left), alive[left], floors[left]
+        # Late in a long search the lowest floors lie far apart, and one pass can serve several of them.
+        count = min(1 + len(scored) // 12, 8, len(left))
+        picks = np.argpartition(floors, count - 1)[:count] if count > 1 else floors.argmin(keepdims=True)

@@ -1,0 +1,147 @@
+"""What is being fitted, in coordinates that do not depend on units."""
+
+from __future__ import annotations
+
+import math
+import sys
+from typing import NamedTuple
+
+import numpy as np
+
+from ...data.candidates import check_range
+from ...data.orders import Orders
+from ...engine.block import Block, Floats, Ints
+from ...losses import Loss
+from ..evaluate import score
+from ..shortcuts import factor
+from ..shortcuts.narrowing import narrowing
+
+EPSILON = sys.float_info.epsilon
+
+
+class Solution(NamedTuple):
+    weights: Floats
+    loss: float
+    gap: float
+
+
+def not_reached(loss: Loss) -> ValueError:
+    return ValueError(
+        f"could not reach the minimum of {loss.name!r} within the precision of float64: "
+        "look for nearly collinear columns, or for rows whose magnitudes dwarf the rest"
+    )
+
+
+class Problem:
+    """The weights at `free` may move, and the others stay as in `start`.
+
+    `columns` are the free weights that are needed; those left out are collinear with them and keep
+    their start. Solvers move in coordinates z, with weights = origin + basis @ z, in which the columns
+    are orthonormal: the length of a step is the root mean square of what it does to the predictions.
+    """
+
+    def __init__(self, orders: Orders, start: Floats, free: Ints, threads: int | None) -> None:
+        self.orders, self.start, self.threads = orders, start, threads
+        table, known = self._factor(free)
+        norms = factor.column_norms(table)
+        # The root mean square of each weight's column; of a frozen one, only a bound may be known.
+        self.sizes = np.append(orders.tally.bounds[: len(start) - 1], 1.0)
+        self.sizes[known], self._target_size = norms[:-1], float(norms[-1])
+        design = np.zeros((len(table), len(start)))
+        design[:, known] = table[:, :-1]
+        self.design = design
+
+        # The intercept goes first: it is the last to be left out, and the others are centred on it.
+        usable = np.array(sorted(free[self.sizes[free] > 0], key=lambda j: j != len(start) - 1), np.int64)
+        needed, tangled = _independent(design[:, usable] / self.sizes[usable])
+        self.columns = usable[needed]
+        self.undetermined = sorted({*usable[tangled].tolist(), *free[self.sizes[free] == 0].tolist()})
+
+        others = start.copy()
+        others[self.columns] = 0
+        scaled = design[:, self.columns] / self.sizes[self.columns]
+        triangle = np.linalg.qr(np.column_stack([scaled, table[:, -1] - design @ others]), mode="r")
+        count = len(self.columns)
+        self.basis = self.basis_from(triangle[:count, :count])
+        self.least_squares = others
+        with np.errstate(over="ignore"):
+            solved = np.linalg.solve(triangle[:count, :count], triangle[:count, count])
+            self.least_squares[self.columns] = solved / self.sizes[self.columns]
+        if not (np.isfinite(self.least_squares).all() and np.isfinite(self.basis).all()):
+            raise ValueError("the best weights overflow on these orders. Rescale the columns")
+        self.least_misses = abs(float(triangle[count, count]))  # as a root mean square
+
+    def _factor(self, free: Ints) -> tuple[Floats, Ints]:
+        """The factor with a column for each of some weights, then one for the target; and those weights."""
+        orders, features = self.orders, len(self.start) - 1
+        moving = free[free < features]
+        if factor.row_cost(len(moving)) + 3 * (len(moving) + 1) * features < factor.row_cost(features):
+            operation = factor.factor_operation(orders, narrowing(self.start, moving))
+            triangle = factor.finite(orders.scan([operation], self.threads)[0])
+        else:
+            moving, triangle = np.arange(features), factor.triangle_of(orders, self.threads)
+        check_range(orders, self.start[None])
+        return factor.by_weight(triangle) / math.sqrt(orders.tally.weight), np.append(moving, features)
+
+    def basis_from(self, triangle: Floats) -> Floats:
+        """The basis that makes the identity of a factor of `columns`, each scaled by its size."""
+        basis = np.zeros((len(self.start), len(self.columns)))
+        with np.errstate(over="ignore"):
+            basis[self.columns] = np.linalg.inv(triangle) / self.sizes[self.columns, None]
+        return basis
+
+    def rounding(self, weights: Floats) -> float:
+        """About the root mean square of the rounding in the rows' misses."""
+        return self.rounding_of_predictions(weights) + len(weights) * EPSILON * self._target_size
+
+    def rounding_of_predictions(self, weights: Floats) -> float:
+        return len(weights) * EPSILON * float(np.abs(weights) @ self.sizes)
+
+    def allowance(self, weights: Floats, loss: Loss, value: float) -> float:
+        """What rounding can do to the loss of `weights`, which is `value`."""
+        rounding = 2 * self.rounding(weights)
+        return 1e-13 * value + rounding * loss.steepness(value + rounding * rounding)
+
+    def score(self, sets: Floats, loss: Loss) -> list[float]:
+        check_range(self.orders, sets)
+        scores: list[float] = score(self.orders, sets, loss, self.threads).tolist()
+        return scores
+
+
+def chart(origin: Floats, basis: Floats, spare: int = 0) -> Floats:
+    """The projection that turns a block into the same problem in z, with `spare` more features of zero."""
+    count = basis.shape[1]
+    matrix = np.zeros((count + spare + 1, len(origin) + 1))
+    matrix[:count, :-2], matrix[:count, -1] = basis[:-1].T, basis[-1]
+    matrix[-1, :-2], matrix[-1, -2], matrix[-1, -1] = -origin[:-1], 1, -origin[-1]
+    return matrix
+
+
+def precise_misses(rows: Block, weights: Floats) -> tuple[Floats, Floats]:
+    """Some rows' columns by weight, and their misses, in long doubles: enough to round a solution right."""
+    table = rows.to_rows()[:, : len(weights)].astype(np.longdouble)
+    targets = table[:, -1].copy()
+    table[:, -1] = 1
+    return table, table @ weights - targets
+
+
+def _independent(scaled: Floats) -> tuple[Ints, Ints]:
+    """Among columns of length 1: a largest independent choice, and all that take part in a dependence."""
+    count = scaled.shape[1]
+    if count == 0 or np.linalg.svd(scaled, compute_uv=False)[-1] > (tolerance := 32 * EPSILON * math.sqrt(count)):
+        return np.arange(count), np.arange(0)
+    _, values, axes = np.linalg.svd(scaled)
+    rank = int((values > tolerance).sum())
+    null = axes[rank:]
+    # A column is tangled if the rank survives its removal: its share of the null space is above the noise.
+    noise = tolerance * np.linalg.norm(axes[:rank] / values[:rank, None], axis=0)
+    tangled = np.linalg.norm(null, axis=0) > noise
+    needed = np.ones(count, bool)
+    for _ in range(count - rank):
+        # Leave out the last column that is nearly as redundant as any.
+        shares = np.linalg.norm(null, axis=0) * needed
+        column = np.flatnonzero(shares >= 0.1 * shares.max())[-1]
+        needed[column], tangled[column] = False, True
+        direction = null[:, column] / shares[column]
+        null = null - np.outer(direction, direction @ null)
+    return np.flatnonzero(needed), np.flatnonzero(tangled)

@@ -1,0 +1,159 @@
+"""The loss along one weight, and its exact minimum there."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import kernel, plots
+from ..data.candidates import as_one_set, check_range, check_set_count
+from ..data.orders import Orders
+from ..data.weights import Weights
+from ..engine.block import Block, Floats
+from ..engine.scan import Operation, add
+from ..losses import Kind, Loss, parse_loss
+from ..text import number, table, visible
+from .evaluate import finish, score
+from .grid import axis_values
+from .shortcuts.boxes import in_safe_range
+from .slope import one_sided
+from .solvers import Problem, minimise
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_DEFAULT_VALUES = 201
+_FEWEST_FOR_CELLS = 32
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sweep:
+    """`losses` at `values` of the weight `name`, with the others frozen at `weights`.
+
+    `best_*` is the exact minimum along that line (under `outside`, the best of `values`), which need not
+    be the overall minimum. Where a convex loss has a flat bottom, `best_value` is the middle of `best_interval`.
+    """
+
+    name: str
+    loss_name: str
+    values: Floats
+    losses: Floats
+    best_value: float
+    best_loss: float
+    best_interval: tuple[float, float]
+    weights: Weights
+    orders: Orders
+
+    def plot(self, path: Any = None) -> Figure:
+        """The curve, its minimum and the tangent at the current weight. Saved to `path`, if given."""
+        return plots.curves([self], path)
+
+    @property
+    def summary(self) -> str:
+        low, high = map(number, self.best_interval)
+        place = f"at {visible(self.name)} = {low}" if low == high else f"for {visible(self.name)} from {low} to {high}"
+        among = "With the other weights frozen" if parse_loss(self.loss_name).is_convex else "Among these values"
+        return f"{among}, {self.loss_name} is least {place}: {number(self.best_loss)}."
+
+    def __repr__(self) -> str:
+        return side_by_side([self])
+
+
+def side_by_side(sweeps: list[Sweep], most: int = 11) -> str:
+    """Sweeps over the same values as one table, thinned to `most` rows."""
+    values = sweeps[0].values
+    shown = np.linspace(0, len(values) - 1, min(most, len(values))).round().astype(int)
+    rows = ([number(values[k]), *(number(each.losses[k]) for each in sweeps)] for k in shown)
+    lines = [table([sweeps[0].name, *(each.loss_name for each in sweeps)], rows)]
+    lines += [f"({len(shown)} of {len(values):,} values)"] * (len(shown) < len(values))
+    return "\n".join([*lines, "", *(each.summary for each in sweeps)])
+
+
+def sweep(
+    orders: Orders, weights: Any, name: str, loss: str, values: Any = None, *, threads: int | None = None
+) -> Sweep:
+    """Vary the weight `name` alone. Without `values`, they span the minimum and the current weight."""
+    one, parsed = as_one_set(orders, weights), parse_loss(loss)
+    column = orders.schema.position(name)
+    if values is not None:
+        values = axis_values(values, name).copy()
+        check_set_count(len(values), len(one))
+    if parsed.is_convex or values is None:
+        problem = Problem(orders, one, np.array([column]), threads)
+        low, high, least = _bottom(problem, column, parsed if parsed.is_convex else parse_loss("mae"))
+        middle = float(one[column]) if high - low == math.inf else (low + high) / 2
+        if values is None:
+            values = _telling_range(problem, one[column], middle, high - low)
+    losses = _along(orders, one, column, values, parsed, threads)
+    if not parsed.is_convex:
+        low, high, middle, least = _best_on_grid(values, losses)
+    return Sweep(name, loss, values, losses, middle, least, (low, high), Weights.of(orders.schema, one), orders)
+
+
+def _with_values(weights: Floats, column: int, values: Any) -> Floats:
+    sets = np.tile(weights, (len(values), 1))
+    sets[:, column] = values
+    return sets
+
+
+def _along(orders: Orders, weights: Floats, column: int, values: Floats, loss: Loss, threads: int | None) -> Floats:
+    ends = _with_values(weights, column, [values.min(), values.max()])
+    check_range(orders, ends)
+    if not (loss.is_kinked and len(values) >= _FEWEST_FOR_CELLS and in_safe_range(orders.known_bounds, ends)):
+        return score(orders, _with_values(weights, column, values), loss, threads)
+    distinct, places = (values, slice(None)) if (values[1:] > values[:-1]).all() else np.unique(values, return_inverse=True)
+    edges = np.concatenate([distinct[:1], distinct, distinct[-1:]])
+    summarise = partial(_cells, _with_values(weights, column, [0.0])[0], column, edges, loss)
+    operation = Operation(summarise, add, 80 + len(weights), 16 * len(distinct), 1 << 20)
+    return finish(orders, ends, loss, orders.scan([operation], threads)[0], threads)[places]
+
+
+def _cells(weights: Floats, column: int, edges: Floats, loss: Loss, block: Block) -> Floats:
+    return kernel.active.sweep(block, weights, column, edges, loss)
+
+
+def _bottom(problem: Problem, column: int, loss: Loss) -> tuple[float, float, float]:
+    """Both ends of the interval on which the loss is least, and that loss."""
+    weights, least, _ = minimise(problem, loss)
+    if problem.undetermined:
+        return -math.inf, math.inf, least
+    value, flat = float(weights[column]), np.array([loss.kind in (Kind.HUBER, Kind.LARGEST)] * 2)
+    if loss.is_kinked:
+        slopes = np.array(one_sided(problem.orders, weights, loss, problem.threads))[:, column]
+        flat = np.abs(slopes) <= 2e-14 * problem.sizes[column]
+    if not flat.any():
+        return value, value, least
+    # The bottom stays flat until some miss meets a bend of the loss.
+    limit = {Kind.HUBER: loss.early, Kind.LARGEST: least}.get(loss.kind, 0.0)
+    operation = Operation(partial(_leeway, weights, column, limit, not loss.is_mean), np.minimum, 60)
+    down, up = np.where(flat, problem.orders.scan([operation], problem.threads)[0], 0.0).tolist()
+    return value - down, value + up, least
+
+
+def _leeway(weights: Floats, column: int, limit: float, stay_within: bool, block: Block) -> Floats:
+    return kernel.active.leeway(block, weights, column, limit, stay_within)
+
+
+def _telling_range(problem: Problem, current: float, best: float, flat_width: float) -> Floats:
+    """Wide enough to show the current weight, and to move predictions by a typical miss."""
+    reach = 0.0
+    if not problem.undetermined:
+        typical = problem.least_misses / problem.sizes[problem.columns[0]]
+        reach = max(1.25 * abs(current - best), typical, flat_width)
+    if reach <= 1e-9 * abs(best):
+        reach = abs(best) or 1.0
+    return np.linspace(best - reach, best + reach, _DEFAULT_VALUES)
+
+
+def _best_on_grid(values: Floats, losses: Floats) -> tuple[float, float, float, float]:
+    """The run of neighbouring values around the first best one, that value, and its loss."""
+    order = np.argsort(values, kind="stable")
+    first = int(losses.argmin())
+    at = int(np.flatnonzero(order == first)[0])
+    worse = np.flatnonzero(losses[order] > losses[first])
+    low, high = worse[worse < at].max(initial=-1) + 1, worse[worse > at].min(initial=len(values)) - 1
+    return float(values[order[low]]), float(values[order[high]]), float(values[first]), float(losses[first])

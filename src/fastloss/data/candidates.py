@@ -1,0 +1,130 @@
+"""Turns weights as users give them into the kernel's form: rows of one entry a feature, then the intercept."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .. import kernel
+from ..engine.block import Floats
+from .arrays import as_array, named_columns
+from .orders import Orders, check_orders
+from .schema import Schema, listing
+from .weights import Weights
+
+MAX_CANDIDATE_VALUES = 1 << 28  # sets times weights: 2 GiB
+MAX_MISS = 1e300
+
+_FLOAT64 = np.dtype(np.float64)
+
+
+def as_sets(orders: Orders, weights: Any) -> tuple[Floats, bool]:
+    """A checked (sets, features + 1) array, and whether `weights` was one set rather than a list of them."""
+    check_orders(orders)
+    schema = orders.schema
+    if type(weights) is not np.ndarray or weights.dtype is not _FLOAT64:
+        weights = _to_array(schema, weights)
+    count, single = len(schema.names), weights.ndim == 1
+    if weights.ndim not in (1, 2) or weights.shape[-1] != count:
+        hint = "; many sets go one to a row" if weights.ndim == 2 else ""
+        raise ValueError(
+            f"a set needs {count} weights ({listing(schema.names)}), but the shape given is {weights.shape}{hint}"
+        )
+    sets = weights[None] if single else weights
+    check_set_count(len(sets), count)
+    if not schema.intercept:
+        sets = with_zero_column(sets)
+    elif not (sets.flags.c_contiguous and sets.flags.aligned):
+        sets = sets.copy()
+    check_range(orders, sets)
+    return sets, single
+
+
+def as_one_set(orders: Orders, weights: Any) -> Floats:
+    sets, single = as_sets(orders, weights)
+    if not single:
+        raise ValueError(f"this takes one set of weights, not a table of {len(sets):,}: pass one row of it")
+    one: Floats = sets[0].copy()
+    return one
+
+
+def check_set_count(sets: int, weights: int) -> None:
+    if sets * (weights or 1) > MAX_CANDIDATE_VALUES:
+        raise ValueError(
+            f"{sets:,} sets of {weights} weights are too many to hold in memory: the limit is "
+            f"{MAX_CANDIDATE_VALUES:,} numbers in all. Use a coarser grid, or fewer sets at a time"
+        )
+
+
+def check_range(orders: Orders, sets: Floats) -> None:
+    """Refuse weights that are not finite, or whose predictions could overflow.
+
+    A stream knows its magnitudes only after a pass, so whatever scans one calls this again.
+    """
+    if kernel.active.miss_bound(sets, orders.known_bounds) <= MAX_MISS:
+        return
+    if not np.isfinite(sets).all():
+        k, j = np.argwhere(~np.isfinite(sets))[0]
+        raise ValueError(f"candidate {k} has {sets[k, j]} for {orders.names[j]!r}; weights must be finite")
+    check_magnitude(sets, orders.known_bounds)
+
+
+def check_magnitude(sets: Floats, bounds: Floats) -> None:
+    if kernel.active.miss_bound(sets, bounds) > MAX_MISS:
+        raise ValueError(f"these weights overflow on these orders: a miss could pass {MAX_MISS:g}. Rescale them")
+
+
+def with_zero_column(sets: Floats) -> Floats:
+    padded = np.zeros((len(sets), sets.shape[1] + 1))
+    padded[:, :-1] = sets
+    return padded
+
+
+def real_numbers(values: Any, what: str) -> Floats:
+    array = as_array(values, what)
+    if array.dtype.kind in "biuf":
+        check_set_count(len(array) if array.ndim else 1, math.prod(array.shape[1:]))
+        return np.asarray(array, np.float64)
+    try:
+        if array.dtype.kind == "O" and array.ndim and not any(isinstance(v, str) for v in array.flat):
+            return array.astype(np.float64)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise TypeError(f"{what} must be real numbers, but {values!r:.80} was given")
+
+
+def is_named(weights: Any) -> bool:
+    """Whether this is a mapping or a pandas Series."""
+    return hasattr(weights, "keys") and not hasattr(weights, "columns")
+
+
+def by_name(weights: Any) -> dict[str, Any]:
+    values = {str(name): value for name, value in weights.items()}
+    if len(values) < len(weights):
+        raise ValueError("a weight is named more than once")
+    return values
+
+
+def _to_array(schema: Schema, weights: Any) -> Floats:
+    if is_named(weights):
+        return real_numbers(_in_order(schema, weights), "the weights").T
+    if isinstance(weights, list | tuple):
+        if any(type(each) not in (float, list) and is_named(each) for each in weights):
+            weights = [_in_order(schema, each) if is_named(each) else each for each in weights]
+    elif (columns := named_columns(weights)) is not None:
+        return real_numbers([as_array(each, "the weights") for each in _in_order(schema, columns)], "the weights").T
+    return real_numbers(weights, "the weights")
+
+
+def _in_order(schema: Schema, weights: Mapping[str, Any]) -> list[Any]:
+    values = weights.rebased(schema) if isinstance(weights, Weights) else by_name(weights)
+    if values.keys() != set(schema.names):
+        unknown = [name for name in values if name not in schema.names]
+        absent = [name for name in schema.names if name not in values]
+        faults = [f"unknown weight {listing(unknown)}"] * bool(unknown)
+        faults += [f"no value for the weight {listing(absent)}"] * bool(absent)
+        raise ValueError(f"{' and '.join(faults)}; these orders take {listing(schema.names)}")
+    return [values[name] for name in schema.names]

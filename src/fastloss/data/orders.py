@@ -1,0 +1,60 @@
+"""What every question needs from its orders, whether they are in memory or streamed."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from ..engine.block import Block, Floats, Ints
+from ..engine.scan import Operation
+from .packing import Tally
+from .schema import Schema
+
+
+class Orders(ABC):
+    schema: Schema
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The weights, in order: the features, then "intercept"."""
+        return self.schema.names
+
+    @property
+    def dropped(self) -> int:
+        """How many rows `missing="drop"` left out."""
+        return self.tally.dropped
+
+    @property
+    @abstractmethod
+    def tally(self) -> Tally:
+        """A stream knows it after its first pass, so ask after a scan rather than before."""
+
+    @property
+    @abstractmethod
+    def rough_rows(self) -> int:
+        """The row count by which to choose a route. It never changes, and never takes a pass."""
+
+    @property
+    @abstractmethod
+    def known_bounds(self) -> Floats:
+        """The columns' largest magnitudes, as far as they are known without a pass."""
+
+    @abstractmethod
+    def scan(self, operations: Sequence[Operation], threads: int | None) -> list[Any]:
+        """Each operation's summary of all the rows, in one pass."""
+
+    @abstractmethod
+    def preview(self, count: int) -> Block:
+        """About `count` rows to plan on. They may be untypical, so only speed may depend on them."""
+
+    def row_numbers(self, ids: Ints) -> Ints:
+        """Positions in the input, from the ids that blocks carry."""
+        return ids
+
+
+def check_orders(orders: object) -> None:
+    if not isinstance(orders, Orders):
+        raise TypeError(
+            f"the first argument must be orders from Dataset, read or stream, not {type(orders).__name__}"
+        )

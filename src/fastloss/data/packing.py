@@ -1,0 +1,169 @@
+"""Copies batches of columns into one checked block."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import kernel
+from ..engine.block import STRIP, Block, Floats, Ints, new_strips
+from ..engine.scan import Operation, scan_block
+from .batch import BadValue, Batch
+from .schema import Schema
+
+_PACK_COST = 40  # a value, most of it for the first touch of new memory
+_PIECE_VALUES = 1 << 19  # handled at once, so that conversions and masks stay small
+
+
+class Tally(NamedTuple):
+    """What one look at every row tells."""
+
+    input_rows: int
+    dropped: int
+    rows: int  # that count: neither dropped nor of weight 0
+    weight: float
+    bounds: Floats  # the largest magnitude in each stored column
+
+    def plus(self, other: Tally) -> Tally:
+        return Tally(
+            self.input_rows + other.input_rows,
+            self.dropped + other.dropped,
+            self.rows + other.rows,
+            self.weight + other.weight,
+            np.maximum(self.bounds, other.bounds),
+        )
+
+    def require_rows(self) -> None:
+        if self.input_rows == 0:
+            raise ValueError("there are no rows to score")
+        if self.dropped == self.input_rows:
+            raise ValueError(f"no rows are left: all {self.dropped:,} have a missing value")
+        if self.rows == 0:
+            raise ValueError("sample_weight is 0 in every row; at least one must be above 0")
+
+
+class Packed(NamedTuple):
+    block: Block
+    tally: Tally
+    idle: Block | None = None  # rows of weight 0, which only `predict` and `residuals` see
+    weight_scale: float = 1.0
+
+
+def check_missing(missing: str) -> None:
+    if missing not in ("raise", "drop"):
+        raise ValueError(f"missing must be 'raise' or 'drop', not {missing!r}")
+
+
+def pack(
+    schema: Schema,
+    batches: Sequence[Batch],
+    missing: str,
+    threads: int | None,
+    first_id: int = 0,
+    weight_scale: float | None = None,
+) -> Packed:
+    """Row weights are multiplied by `weight_scale`: by default, a power of two that keeps sums in range."""
+    starts = list(itertools.accumulate((batch[0].shape[0] for batch in batches), initial=0))
+    rows, columns = starts[-1], len(schema.columns)
+    weighted = schema.sample_weight is not None
+    block = Block(new_strips(rows, columns), rows, weighted, range(first_id, first_id + rows))
+    if rows == 0:
+        return Packed(block, Tally(0, 0, 0, 0.0, np.zeros(columns)))
+
+    def fill(piece: Block) -> tuple[Floats, Ints]:
+        _copy(batches, starts, piece, int(piece.ids[0]) - first_id)
+        return _inspect(piece, schema, missing, first_id)
+
+    most = max(STRIP, _PIECE_VALUES // columns)
+    bounds, fates = scan_block(block, [Operation(fill, _join, _PACK_COST * columns, STRIP, most)], threads)[0]
+    dropped, idle = 0, None
+    if len(fates):
+        dropped = int(np.count_nonzero(fates < 0))
+        block, idle = _set_aside(block, fates, first_id, most)
+    weight, scale = float(block.rows), 1.0
+    if weighted and block.rows:
+        exponent = math.frexp(bounds[-1])[1]
+        scale = weight_scale or (1.0 if abs(exponent) < 20 else 2.0 ** -max(-1000, min(exponent, 1000)))
+        bounds[-1] *= scale
+        weight = _scale_weights(block, scale, threads)
+    return Packed(block, Tally(rows, dropped, block.rows, weight, bounds), idle, scale)
+
+
+def _copy(batches: Sequence[Batch], starts: list[int], piece: Block, first: int) -> None:
+    index, done = bisect.bisect_right(starts, first) - 1, 0
+    while done < piece.rows:
+        low = first + done - starts[index]
+        count, column = min(piece.rows - done, starts[index + 1] - starts[index] - low), 0
+        for entry in batches[index] if count else ():
+            values = np.asarray(entry[low : low + count], np.float64)
+            if not values.flags.aligned:
+                values = values.copy()
+            values = values.reshape(count, -1) if values.ndim == 1 else values
+            kernel.active.pack(values, piece.strips, done, column)
+            column += values.shape[1]
+        index, done = index + 1, done + count
+
+
+_NONE = np.empty(0, np.int64)
+
+
+def _inspect(piece: Block, schema: Schema, missing: str, first_id: int) -> tuple[Floats, Ints]:
+    """The bounds of the rows that count, and the others: row r if its weight is 0, ~r if it is dropped."""
+    bounds = kernel.active.measure(piece)
+    lightest = piece.column(-1).min() if piece.weighted else 1.0
+    if bounds.max() < math.inf and lightest > 0:
+        return bounds, _NONE
+    first = int(piece.ids[0]) - first_id
+    absent = np.zeros(piece.rows, bool)
+    faults = []
+    for index in np.flatnonzero(bounds == math.inf).tolist():
+        values = piece.column(index)
+        absent |= np.isnan(values)
+        bad = np.isinf(values) if missing == "drop" else ~np.isfinite(values)
+        if bad.any():
+            row = int(bad.argmax())
+            problem = "has a missing value; fill it in, or drop such rows with missing='drop'"
+            faults.append((row, index, problem if np.isnan(values[row]) else "is infinite"))
+    weights = piece.row_weights()
+    if (weights < 0).any():
+        row = int((weights < 0).argmax())
+        faults.append((row, -1, f"is negative ({weights[row]:g}); a sample_weight must be 0 or more"))
+    if faults:
+        row, index, problem = min(faults)
+        raise BadValue(schema.columns[index], first + row, problem)
+    aside = absent | (weights == 0)
+    others = np.flatnonzero(aside)
+    bounds = kernel.active.measure(piece.take(np.flatnonzero(~aside)))
+    return bounds, np.where(absent[others], ~(others + first), others + first)
+
+
+def _join(a: tuple[Floats, Ints], b: tuple[Floats, Ints]) -> tuple[Floats, Ints]:
+    return np.maximum(a[0], b[0]), np.concatenate([a[1], b[1]])
+
+
+def _set_aside(block: Block, fates: Ints, first_id: int, most: int) -> tuple[Block, Block | None]:
+    """Close up the rows that count, in place, and copy out those of weight 0."""
+    zero = fates[fates >= 0]
+    idle = block.take(zero)._replace(ids=zero + first_id) if len(zero) else None
+    counts = np.ones(block.rows, bool)
+    counts[zero] = counts[~fates[fates < 0]] = False
+    kept, step = np.flatnonzero(counts), most // STRIP * STRIP
+    for start in range(0, len(kept), step):
+        kernel.active.gather(block, kept[start : start + step], block.strips[start // STRIP :])
+    kept += first_id
+    return block.piece(0, len(kept))._replace(ids=kept), idle
+
+
+def _scale_weights(block: Block, scale: float, threads: int | None) -> float:
+    def total(piece: Block) -> float:
+        if scale != 1:
+            piece.strips[:, -1] *= scale
+        return float(piece.column(-1).sum())
+
+    weight: float = scan_block(block, [Operation(total, float.__add__, 0)], threads)[0]
+    return weight

@@ -1,0 +1,134 @@
+"""One named set of weights, and the file that it is saved in."""
+
+from __future__ import annotations
+
+import json
+import math
+import operator
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from ..engine.block import Floats
+from ..saving import replacing
+from ..text import number, table
+from .schema import INTERCEPT, Category, Schema
+
+FORMAT = "fastloss-weights"
+FORMAT_VERSION = 1
+
+
+class Weights(Mapping[str, float]):
+    """Weights by name. `np.asarray` gives them in order, and `weights[0]` the first.
+
+    `categories` remembers the levels and baseline of each categorical column, so that the set also
+    scores orders whose levels differ.
+    """
+
+    def __init__(self, values: Mapping[str, float], categories: Mapping[str, Category] | None = None) -> None:
+        self._values = {str(name): float(value) for name, value in dict(values).items()}
+        self._categories = dict(categories or getattr(values, "categories", {}))
+        for name, value in self._values.items():
+            if not math.isfinite(value):
+                raise ValueError(f"the weight {name!r} is {value}; weights must be finite")
+        for column, category in self._categories.items():
+            for name in category.weight_names(column).values():
+                if name not in self._values:
+                    raise ValueError(f"the weight {name!r} is missing")
+
+    @classmethod
+    def of(cls, schema: Schema, values: Floats) -> Weights:
+        """From the kernel's form, which has an intercept even where the model has none."""
+        return cls(dict(zip(schema.names, (values + 0.0).tolist(), strict=False)), schema.categories)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self._values)
+
+    @property
+    def categories(self) -> Mapping[str, Category]:
+        return MappingProxyType(self._categories)
+
+    def __getitem__(self, key: str | int) -> float:
+        if isinstance(key, int | np.integer):
+            return list(self._values.values())[operator.index(key)]
+        return self._values[key]
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._values
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return np.array(list(self._values.values()), dtype or np.float64)
+
+    def __repr__(self) -> str:
+        return f"Weights({self._values!r})"
+
+    def __str__(self) -> str:
+        rows = [[name, number(value)] for name, value in self._values.items()]
+        rows += [[f"{c}={k.baseline}", "baseline"] for c, k in self._categories.items() if k.baseline is not None]
+        return table(["weight", "value"], rows)
+
+    def rebased(self, schema: Schema) -> dict[str, float]:
+        """The same model, written with the levels and baselines of `schema`."""
+        values = dict(self._values)
+        for column, own in self._categories.items():
+            theirs = schema.categories.get(column)
+            if theirs is None or theirs == own:
+                continue
+            effects = dict.fromkeys(own.levels, 0.0)
+            effects |= {level: values.pop(name) for level, name in own.weight_names(column).items()}
+            for level in theirs.levels:
+                if level not in effects:
+                    raise ValueError(
+                        f"column {column!r} has the level {level!r}, which these weights have never seen: "
+                        "fit them on orders that have it, or leave those rows out"
+                    )
+            shift = 0.0 if theirs.baseline is None else effects[theirs.baseline]
+            values |= {name: effects[level] - shift for level, name in theirs.weight_names(column).items()}
+            if INTERCEPT in values:
+                values[INTERCEPT] += shift
+        return values
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write JSON that `load` reads back bit for bit. The file is replaced whole or not at all."""
+        categories = {c: {"levels": k.levels, "baseline": k.baseline} for c, k in self._categories.items()}
+        saved = {"format": FORMAT, "version": FORMAT_VERSION, "weights": self._values, "categories": categories}
+        with replacing(path) as file:
+            file.write(json.dumps(saved, indent=2, ensure_ascii=False).encode() + b"\n")
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Weights:
+        try:
+            saved = json.loads(Path(path).read_bytes(), object_pairs_hook=_without_repeats)
+            if not isinstance(saved, dict) or saved.get("format") != FORMAT:
+                raise ValueError(f'it lacks "format": "{FORMAT}"')
+            if saved["version"] != FORMAT_VERSION:
+                raise ValueError(f"its format version is {saved['version']!r}, which needs a newer fastloss")
+            for name, value in saved["weights"].items():
+                if type(value) not in (int, float):
+                    raise ValueError(f"the weight {name!r} is {value!r}, not a number")
+            categories = {c: Category(tuple(k["levels"]), k["baseline"]) for c, k in saved["categories"].items()}
+            return cls(saved["weights"], categories)
+        except KeyError as error:
+            raise ValueError(f"cannot load weights from {path}: it lacks {error}") from None
+        except (ValueError, TypeError, AttributeError, OverflowError) as error:
+            raise ValueError(f"cannot load weights from {path}: {error}") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    entries: dict[str, Any] = {}
+    for name, value in pairs:
+        if name in entries:
+            raise ValueError(f"{name!r} stands in it twice")
+        entries[name] = value
+    return entries

@@ -1,0 +1,1 @@
+"""Runs an operation over blocks of rows, on threads, a stream or Dask, and merges its summaries."""

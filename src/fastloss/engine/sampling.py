@@ -1,0 +1,54 @@
+"""Draws that look random but depend on nothing except where the rows stand, so results repeat exactly."""
+
+from __future__ import annotations
+
+from functools import cache
+
+import numpy as np
+
+from .block import Block, Floats, Ints
+
+_TABLE = 1 << 16
+
+
+def _scramble(count: int) -> Floats:
+    """The SplitMix64 sequence, as numbers in [0, 1)."""
+    bits = np.arange(1, count + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return (bits >> np.uint64(11)) * 2.0**-53
+
+
+@cache
+def _table() -> Floats:
+    table = _scramble(2 * _TABLE)
+    table.flags.writeable = False
+    return table
+
+
+def noise(count: int, seed: int = 0) -> Floats:
+    """`count` numbers in [0, 1)."""
+    start = seed * 40503 % 65521
+    return _table()[start : start + count] if count <= _TABLE else _scramble(start + count)[start:]
+
+
+def spread_rows(rows: int, count: int, seed: int = 0) -> Ints:
+    """One row from each of `count` equal stretches, or every row if there are no more."""
+    if count >= rows:
+        return np.arange(rows)
+    return np.minimum(((np.arange(count) + noise(count, seed)) * (rows / count)).astype(np.int64), rows - 1)
+
+
+def draw(block: Block, rate: float) -> list[Floats]:
+    """Features and targets of `rate` rows for each unit of weight; a heavy row may come many times."""
+    seed = int(block.ids[0])
+    ends = np.cumsum(block.column(-1)) if block.weighted else None
+    weight = block.rows if ends is None else ends[-1]
+    count = int(rate * weight + noise(1, seed + 1)[0])
+    if count == 0:
+        return []
+    if ends is None:
+        rows = spread_rows(block.rows, count, seed)
+    else:
+        rows = np.searchsorted(ends[:-1], (np.arange(count) + noise(count, seed)) * (weight / count), "right")
+    return [block.take(rows).to_rows()[:, : block.features + 1]]

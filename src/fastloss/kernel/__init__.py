@@ -1,0 +1,26 @@
+"""The compiled kernel. `active` is the widest build that this CPU runs, or the one in FASTLOSS_KERNEL."""
+
+from __future__ import annotations
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from ._cpu import runnable
+
+if TYPE_CHECKING:
+    from . import _baseline as active
+
+name: str
+
+
+def use(build: str) -> None:
+    """Make `build` the active one. It is imported only once the CPU is known to run it."""
+    if build not in runnable():
+        raise ValueError(f"FASTLOSS_KERNEL is {build!r}, but this CPU runs only: {', '.join(runnable())}")
+    globals().update(active=import_module(f"._{build}", __name__), name=build)
+
+
+use(os.environ.get("FASTLOSS_KERNEL") or runnable()[-1])
+
+__all__ = ["active", "name", "runnable", "use"]

@@ -1,0 +1,93 @@
+"""The functions of every kernel build (csrc/kernel.pxi). None checks shapes: the callers must.
+
+A set of weights has one entry a feature and then the intercept. Sums are weighted, and not yet
+divided by the total weight.
+"""
+
+from collections.abc import Sequence
+
+from ..engine.block import Block, Floats, Ints
+from ..losses import Loss
+
+def pack(source: Floats, strips: Floats, first_row: int, first_column: int) -> None:
+    """Copy a (rows, columns) array with any strides into strips."""
+
+def gather(block: Block, rows: Ints, out: Floats) -> None:
+    """Copy the listed rows into the strips `out`, and zero their padding."""
+
+def measure(block: Block) -> Floats:
+    """Each column's largest magnitude; infinity if any value is not finite."""
+
+def miss_bound(weights: Floats, bounds: Floats) -> float:
+    """The largest miss that any of the sets could give; infinity if a weight is not finite."""
+
+def misses(block: Block, weights: Floats) -> tuple[Floats, Floats]:
+    """Each row's miss, and the rounding to which it is known."""
+
+def project(block: Block, matrix: Floats, out: Floats) -> None:
+    """Column k of `out` becomes `matrix[k]` times (the block's first columns, then 1).
+
+    If `out` has a column to spare, the row weights go in its last.
+    """
+
+def score(block: Block, weights: Floats, loss: Loss) -> Floats:
+    """Each set's total loss, by the plain tile."""
+
+def divide(totals: Floats, weight: float) -> None:
+    """In place, and in a third of NumPy's time on a few numbers."""
+
+def factor(block: Block, bounds: Floats) -> Floats:
+    """The triangle of a QR factorisation of [1 X y], rows scaled by the roots of their weights."""
+
+def stack_factors(upper: Floats, lower: Floats) -> Floats:
+    """The triangle of two triangles' rows together."""
+
+def tangent(block: Block, weights: Floats, loss: Loss, at_kinks: bool) -> Floats:
+    """For each set: its total loss, a subgradient and, if `at_kinks`, half of right minus left slope."""
+
+def raise_floors(sets: Block, planes: Floats, floors: Floats) -> None:
+    """Raise each row's floor to its highest projection by any of the planes."""
+
+def fold(block: Block, loss: Loss, centre: Floats, half: Floats | None) -> tuple[Floats, Ints]:
+    """The value, gradient and (if curved) lower Hessian of the rows that fold in a box; and the other rows."""
+
+def varying(sets: Floats) -> Ints:
+    """For each weight, 1 if it differs between the sets, else 0."""
+
+def split(sets: Floats, order: Ints, spreads: Floats) -> int:
+    """Part `sets` and `order` in place, and give the size of the first part: 0 if all sets are equal."""
+
+def plan_boxes(
+    sample: Block, loss: Loss, sets: Floats, order: Ints, origin: Floats, spreads: Floats, block_rows: int
+) -> tuple[Ints, Floats]:
+    """Reorder `sets` and `order` into a tree of boxes, and give its steps and boxes."""
+
+def score_boxes(block: Block, weights: Floats, loss: Loss, origin: Floats, steps: Ints, boxes: Floats) -> Floats:
+    """Each set's total over the rows that did not fold, followed by each box's polynomial."""
+
+def unfold(totals: Floats, sets: Floats, loss: Loss, steps: Ints, boxes: Floats) -> None:
+    """Add the polynomials in `totals` to the sets' entries."""
+
+def sweep(block: Block, weights: Floats, column: int, edges: Floats, loss: Loss) -> Floats:
+    """The total at each value of one weight. `edges` are the sorted values with both ends doubled."""
+
+def leeway(block: Block, weights: Floats, column: int, limit: float, stay_within: bool) -> Floats:
+    """How far a weight can fall, and rise, before a miss enters [-limit, limit] or, if `stay_within`, leaves."""
+
+def compare(block: Block, weights: Floats, losses: Sequence[Loss]) -> tuple[Floats, Floats]:
+    """Both sets' wins and summed misses; and a paired summary (csrc/compare.pxi) for each loss."""
+
+def pool(into: Floats, other: Floats, losses: Sequence[Loss]) -> None:
+    """Merge paired summaries in place."""
+
+def worst(block: Block, weights: Floats, loss: Loss, top: int) -> tuple[Floats, Floats]:
+    """The total loss and the weight of early and late rows; and (loss, miss, row) of the top rows, unsorted."""
+
+def pivot(
+    block: Block, edge: Floats, descent: float, limit: float, state: Floats, gradient: Floats, scratch: Floats
+) -> tuple[int, float]:
+    """Step along `edge` until the slope has risen by `descent`; give the row there (or -1) and the distance.
+
+    `state` holds each row's miss, and the change in its slope at its next kink. It and `gradient` are
+    updated. `limit` is a guess at the distance, and `scratch` holds four doubles a row.
+    """

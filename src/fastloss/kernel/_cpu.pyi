@@ -1,0 +1,2 @@
+def runnable() -> list[str]:
+    """The kernel builds that this CPU can run, narrowest first."""

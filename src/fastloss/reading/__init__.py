@@ -1,0 +1,1 @@
+Between = read = stream = None
