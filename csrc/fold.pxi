@@ -16,8 +16,8 @@ cdef inline size moment_count(size weights, Loss loss) noexcept nogil:
 
 cdef inline void store_reach(Table batch, Box box, size ahead, double* misses, double* reaches) noexcept nogil:
     """Each row's miss at the centre, and how far the box can move it."""
-    cdef vec r[WIDE_VECTORS]
-    cdef vec reach[WIDE_VECTORS]
+    cdef vec r[LONE_VECTORS]
+    cdef vec reach[LONE_VECTORS]
     cdef vec x
     cdef const double* strip
     cdef size row = 0, j, features = batch.features
@@ -27,18 +27,18 @@ cdef inline void store_reach(Table batch, Box box, size ahead, double* misses, d
         if row % STRIP == 0:
             prefetch_strip(batch, row, ahead)
         strip = row_at(batch, row)
-        for v in range(WIDE_VECTORS):
+        for v in range(LONE_VECTORS):
             r[v] = splat(box.centre[features]) - load(strip + features * STRIP + v * LANES)
             reach[v] = splat(half[features])
         for j in range(features):
-            for v in range(WIDE_VECTORS):
+            for v in range(LONE_VECTORS):
                 x = load(strip + j * STRIP + v * LANES) - splat(box.origin[j])
                 r[v] = vfma(splat(box.centre[j]), x, r[v])
                 reach[v] = vfma(splat(half[j]), vabs(x), reach[v])
-        for v in range(WIDE_VECTORS):
+        for v in range(LONE_VECTORS):
             store(misses + row + v * LANES, r[v])
             store(reaches + row + v * LANES, reach[v] if box.half else splat(-1))
-        row += WIDE_VECTORS * LANES
+        row += LONE_VECTORS * LANES
 
 
 cdef void add_hessian(Table batch, const double* origin, const double* curvatures, double* out) noexcept nogil:

@@ -8,6 +8,7 @@ cdef enum:  # the same numbers as `Kind` in losses.py
     EXPECTILE = 4
     HUBER = 5
     OUTSIDE = 6
+    KINDS = 7
 
 
 cdef struct Loss:
@@ -34,20 +35,19 @@ cdef Loss loss_of(loss) except *:
 
 cdef inline Piece piece(Loss loss, vec r, vec rounding) noexcept nogil:
     """The compiler drops the fields that a caller does not read."""
-    cdef vec zero = splat(0), early = splat(loss.early), late = splat(loss.late)
-    cdef vec is_late = less(r, zero), clipped
+    cdef vec zero = splat(0), early = splat(loss.early), late = splat(loss.late), clipped
     cdef Piece p
     p.value = p.room = vabs(r)
-    p.slope = choose(is_late, splat(-1), splat(1))
+    p.slope = by_sign(r, splat(-1), splat(1))
     p.curvature = zero
     if loss.kind == SQUARE:
         p.value, p.slope, p.curvature = r * r, r + r, splat(2)
     elif loss.kind == QUANTILE:
         p.value = vmax(early * r, -late * r)
-        p.slope = choose(is_late, -late, early)
+        p.slope = by_sign(r, -late, early)
     elif loss.kind == EXPECTILE:
-        p.curvature = choose(is_late, late + late, early + early)
-        p.value = r * r * choose(is_late, late, early)
+        p.curvature = by_sign(r, late + late, early + early)
+        p.value = r * r * by_sign(r, late, early)
         p.slope = p.curvature * r
     elif loss.kind == HUBER:
         clipped = vmin(vabs(r), early)

@@ -5,54 +5,45 @@ cdef enum:
 
 
 cdef inline void predict_tile(
-    const double* x, size features, const double* weights, int sets, int vectors, vec* out
+    const double* x, size features, const double* weights, int sets, int vectors, bint measured,
+    vec* out, vec* sizes
 ) noexcept nogil:
-    """Predict for `vectors` vectors of rows under each of `sets` sets, into `out[set, vector]`."""
+    """Predict for `vectors` vectors of rows under each of `sets` sets, into `out[set, vector]`.
+
+    If `measured`, also add up the sizes of each prediction's terms.
+    """
     cdef size j
-    cdef int k, v
-    cdef vec weight
-    for k in range(sets):
-        for v in range(vectors):
-            out[k * vectors + v] = splat(weights[k * (features + 1) + features])
+    cdef int i, k, v
+    cdef vec weight, value
+    for i in range(sets * vectors):
+        out[i] = splat(weights[i // vectors * (features + 1) + features])
+        if measured:
+            sizes[i] = vabs(out[i])
     for j in range(features):
         for k in range(sets):
             weight = splat(weights[k * (features + 1) + j])
             for v in range(vectors):
-                out[k * vectors + v] = vfma(weight, load(x + j * STRIP + v * LANES), out[k * vectors + v])
+                i, value = k * vectors + v, load(x + j * STRIP + v * LANES)
+                out[i] = vfma(weight, value, out[i])
+                if measured:
+                    sizes[i] = vfma(vabs(weight), vabs(value), sizes[i])
 
 
 cdef inline void miss_tile(
     const double* x, size features, const double* weights, int sets, int vectors, bint measured,
     vec* r, vec* rounding
 ) noexcept nogil:
-    """Misses and, if `measured`, the rounding to which each is known (else zero).
-
-    Measured misses use no fused multiply-add, so whatever is counted from them is the same on every build.
-    """
-    cdef size j
+    """Misses and, if `measured`, the rounding to which each is known (else zero)."""
     cdef int k, v, i
-    cdef vec term
-    if measured:
-        for k in range(sets):
-            for v in range(vectors):
-                r[k * vectors + v] = splat(weights[k * (features + 1) + features])
-                rounding[k * vectors + v] = vabs(r[k * vectors + v])
-        for j in range(features):
-            for k in range(sets):
-                for v in range(vectors):
-                    i = k * vectors + v
-                    term = splat(weights[k * (features + 1) + j]) * load(x + j * STRIP + v * LANES)
-                    r[i] += term
-                    rounding[i] += vabs(term)
-    else:
-        predict_tile(x, features, weights, sets, vectors, r)
+    cdef vec target
+    predict_tile(x, features, weights, sets, vectors, measured, r, rounding)
     for v in range(vectors):
-        term = load(x + features * STRIP + v * LANES)
+        target = load(x + features * STRIP + v * LANES)
         for k in range(sets):
             i = k * vectors + v
-            r[i] -= term
+            r[i] -= target
             if measured:
-                rounding[i] = (rounding[i] + vabs(term)) * splat((features + 1) * DBL_EPSILON)
+                rounding[i] = (rounding[i] + vabs(target)) * splat((features + 1) * DBL_EPSILON)
             else:
                 rounding[i] = splat(0)
 
@@ -61,19 +52,19 @@ cdef inline void store_misses(
     Table table, const double* weights, bint measured, size ahead, double* misses, double* roundings
 ) noexcept nogil:
     """One set's misses for whole strips, zero in the padding. Prefetches `ahead` rows on, if not 0."""
-    cdef vec r[WIDE_VECTORS]
-    cdef vec rounding[WIDE_VECTORS]
+    cdef vec r[LONE_VECTORS]
+    cdef vec rounding[LONE_VECTORS]
     cdef size row = 0, padded = STRIP * strip_count(table.rows)
     cdef int v
     while row < padded:
         if ahead and row % STRIP == 0:
             prefetch_strip(table, row, ahead)
-        miss_tile(row_at(table, row), table.features, weights, 1, WIDE_VECTORS, measured, r, rounding)
-        for v in range(WIDE_VECTORS):
+        miss_tile(row_at(table, row), table.features, weights, 1, LONE_VECTORS, measured, r, rounding)
+        for v in range(LONE_VECTORS):
             store(misses + row + v * LANES, r[v])
             if measured:
                 store(roundings + row + v * LANES, rounding[v])
-        row += WIDE_VECTORS * LANES
+        row += LONE_VECTORS * LANES
     for row in range(table.rows, padded):
         misses[row] = 0
 
@@ -98,15 +89,15 @@ def misses(block, const double[::1] weights):
 
 
 cdef inline void project_tile(
-    const double* x, size inputs, const double* matrix, int sets, double* to
+    const double* x, size inputs, const double* matrix, int sets, int vectors, double* to
 ) noexcept nogil:
     cdef vec values[MOST_IN_TILE]
     cdef int part, k, v
-    for part in range(STRIP // (WIDE_VECTORS * LANES)):
-        predict_tile(x + part * WIDE_VECTORS * LANES, inputs, matrix, sets, WIDE_VECTORS, values)
+    for part in range(STRIP_VECTORS // vectors):
+        predict_tile(x + part * vectors * LANES, inputs, matrix, sets, vectors, False, values, NULL)
         for k in range(sets):
-            for v in range(WIDE_VECTORS):
-                store(to + k * STRIP + (part * WIDE_VECTORS + v) * LANES, values[k * WIDE_VECTORS + v])
+            for v in range(vectors):
+                store(to + k * STRIP + (part * vectors + v) * LANES, values[k * vectors + v])
 
 
 cdef void project_rows(
@@ -114,16 +105,17 @@ cdef void project_rows(
 ) noexcept nogil:
     cdef size strip, k
     cdef const double* x
+    cdef double* out
     for strip in range(strip_count(table.rows)):
-        x, k = table.data + strip * table.pitch, 0
+        x, out, k = table.data + strip * table.pitch, to + strip * pitch, 0
         while k + WIDE_SETS <= outputs:
-            project_tile(x, inputs, matrix + k * (inputs + 1), WIDE_SETS, to + strip * pitch + k * STRIP)
+            project_tile(x, inputs, matrix + k * (inputs + 1), WIDE_SETS, TILE_VECTORS, out + k * STRIP)
             k += WIDE_SETS
         while k < outputs:
-            project_tile(x, inputs, matrix + k * (inputs + 1), 1, to + strip * pitch + k * STRIP)
+            project_tile(x, inputs, matrix + k * (inputs + 1), 1, LONE_VECTORS, out + k * STRIP)
             k += 1
         if table.weighted and pitch > outputs * STRIP:
-            memcpy(to + (strip + 1) * pitch - STRIP, x + table.pitch - STRIP, STRIP * sizeof(double))
+            memcpy(out + pitch - STRIP, x + table.pitch - STRIP, STRIP * sizeof(double))
 
 
 def project(block, const double[:, ::1] matrix, double[:, :, ::1] out):

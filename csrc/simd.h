@@ -35,11 +35,12 @@
 /* Rows are stored in strips of one size on every CPU (table.pxi). */
 enum { STRIP = 16, STRIP_VECTORS = STRIP / LANES };
 
-/* Tile shapes, as weight sets by vectors of rows. A narrow tile keeps its weights in registers too. */
+/* A tile is some weight sets by some vectors of rows. With few features the weights want registers too;
+ * a lone set needs more rows in flight to hide the multiply-add's latency. */
 #if LANES == 8
-enum { NARROW_SETS = 4, NARROW_VECTORS = 2, WIDE_SETS = 8, WIDE_VECTORS = 2 };
+enum { NARROW_SETS = 4, WIDE_SETS = 8, TILE_VECTORS = 2, LONE_VECTORS = 2 };
 #else
-enum { NARROW_SETS = 3, NARROW_VECTORS = 2, WIDE_SETS = 3, WIDE_VECTORS = 4 };
+enum { NARROW_SETS = 3, WIDE_SETS = 4, TILE_VECTORS = 2, LONE_VECTORS = 4 };
 #endif
 
 typedef double vec __attribute__((vector_size(8 * LANES)));
@@ -56,11 +57,24 @@ OP void prefetch(const double *from) { __builtin_prefetch(from); }
 
 /* A mask has all bits set in the lanes where it holds. */
 OP vec less(vec a, vec b) { return (vec)(a < b); }
+#if defined(X86)
+OP vec where(vec mask, vec a) { return X86(and)(mask, a); }
+OP vec unless(vec mask, vec a) { return X86(andnot)(mask, a); }
+OP vec either(vec a, vec b) { return X86(or)(a, b); }
+#else
 OP vec where(vec mask, vec a) { return (vec)((vec_bits)mask & (vec_bits)a); }
 OP vec unless(vec mask, vec a) { return (vec)(~(vec_bits)mask & (vec_bits)a); }
 OP vec either(vec a, vec b) { return (vec)((vec_bits)a | (vec_bits)b); }
+#endif
 OP vec choose(vec mask, vec a, vec b) { return either(where(mask, a), unless(mask, b)); }
 OP vec vabs(vec a) { return unless(splat(-0.0), a); }
+
+/* `negative` in the lanes where a is below zero, else `positive`; either one where it is -0.0. */
+#if defined(X86) && LANES == 4
+OP vec by_sign(vec a, vec negative, vec positive) { return _mm256_blendv_pd(positive, negative, a); }
+#else
+OP vec by_sign(vec a, vec negative, vec positive) { return choose(less(a, splat(0)), negative, positive); }
+#endif
 
 OP vec lane_numbers(void) {
     static const double numbers[8] = {0, 1, 2, 3, 4, 5, 6, 7};

@@ -3,7 +3,7 @@
 
 
 cdef inline void score_tile(
-    Table table, Loss loss, const double* weights, int sets, int vectors, double* totals
+    Table table, Loss loss, const double* weights, int sets, int vectors, bint padded, double* totals
 ) noexcept nogil:
     """Every shape adds a set's rows in the same order, so a score does not depend on its neighbours."""
     cdef vec r[MOST_IN_TILE]
@@ -18,7 +18,7 @@ cdef inline void score_tile(
     while left > 0:
         for part in range(STRIP // (vectors * LANES)):
             miss_tile(x, table.features, weights, sets, vectors, loss.kind == OUTSIDE, r, rounding)
-            if left < vectors * LANES:  # every loss of a zero miss is zero
+            if padded:  # every loss of a zero miss is zero
                 for v in range(vectors):
                     for k in range(sets):
                         r[k * vectors + v] = where(is_live(left, v * LANES), r[k * vectors + v])
@@ -41,74 +41,112 @@ cdef inline void score_tile(
             totals[k] += lane_sum(sums[k])
 
 
-cdef inline size score_tiles(
-    Table table, size features, Loss loss, const double* weights, size count, int sets, int vectors,
+cdef struct Job:
+    Table table
+    Loss loss
+    const double* weights
+    size count
     double* totals
-) noexcept nogil:
+    size upcoming  # doubles in the next batch, which follows this one in memory
+
+
+cdef inline size score_tiles(Job job, size features, int sets, int vectors, bint padded) noexcept nogil:
     """Score as many whole tiles of sets as there are, and return how many sets that was."""
-    cdef size done = 0
-    table.features = features
-    while done + sets <= count:
-        score_tile(table, loss, weights + done * (features + 1), sets, vectors, totals + done)
+    cdef size done = 0, fetched = 0, i
+    cdef const double* upcoming = row_at(job.table, job.table.rows)
+    job.table.features = features
+    while done + sets <= job.count:
+        if done and fetched < job.upcoming:  # the first tile keeps memory busy by itself
+            for i in range(24):
+                prefetch(upcoming + fetched + 8 * i)
+            fetched += 8 * 24
+        score_tile(job.table, job.loss, job.weights + done * (features + 1), sets, vectors, padded, job.totals + done)
         done += sets
     return done
 
 
-cdef inline void score_by_width(
-    Table table, bint weighted, Loss loss, const double* weights, size count, double* totals
-) noexcept nogil:
-    cdef size done, features = table.features
-    table.weighted = weighted
-    if loss.kind == OUTSIDE:  # the rounding of each miss takes half of the registers
-        done = score_tiles(table, features, loss, weights, count, NARROW_SETS - 1, NARROW_VECTORS, totals)
-    elif features == 1:
-        done = score_tiles(table, 1, loss, weights, count, NARROW_SETS, NARROW_VECTORS, totals)
+cdef inline void score_by_width(Job job, bint weighted) noexcept nogil:
+    cdef size done, features = job.table.features
+    cdef int narrow = NARROW_SETS, wide = WIDE_SETS
+    if job.loss.kind == OUTSIDE:  # its roundings take half of the registers
+        narrow = wide = WIDE_SETS // 2
+    job.table.weighted = weighted
+    if features == 1:
+        done = score_tiles(job, 1, narrow, TILE_VECTORS, False)
     elif features == 2:
-        done = score_tiles(table, 2, loss, weights, count, NARROW_SETS, NARROW_VECTORS, totals)
+        done = score_tiles(job, 2, narrow, TILE_VECTORS, False)
     elif features == 3:
-        done = score_tiles(table, 3, loss, weights, count, NARROW_SETS, NARROW_VECTORS, totals)
+        done = score_tiles(job, 3, narrow, TILE_VECTORS, False)
     elif features == 4:
-        done = score_tiles(table, 4, loss, weights, count, NARROW_SETS, NARROW_VECTORS, totals)
+        done = score_tiles(job, 4, narrow, TILE_VECTORS, False)
     else:
-        done = score_tiles(table, features, loss, weights, count, WIDE_SETS, WIDE_VECTORS, totals)
-    weights += done * (features + 1)
-    score_tiles(table, features, loss, weights, count - done, 1, WIDE_VECTORS, totals + done)
+        done = score_tiles(job, features, wide, TILE_VECTORS, False)
+    job.weights += done * (features + 1)
+    job.totals += done
+    job.count -= done
+    score_tiles(job, features, 1, LONE_VECTORS, False)
 
 
-cdef inline void score_as(
-    int kind, Table table, Loss loss, const double* weights, size count, double* totals
-) noexcept nogil:
-    loss.kind = kind
-    if table.weighted and kind != LARGEST:
-        score_by_width(table, True, loss, weights, count, totals)
-    else:
-        score_by_width(table, False, loss, weights, count, totals)
+cdef inline void score_as(int kind, Job job) noexcept nogil:
+    cdef Table last = rows_from(job.table, job.table.rows // STRIP * STRIP, STRIP)
+    job.loss.kind = kind
+    job.table.rows -= last.rows
+    if job.table.rows and job.table.weighted and kind != LARGEST:
+        score_by_width(job, True)
+    elif job.table.rows:
+        score_by_width(job, False)
+    if last.rows:  # a strip with padding has a tile of its own, which keeps the masking out of the others
+        job.table = last
+        score_tiles(job, last.features, 1, LONE_VECTORS, True)
 
 
-cdef void score_batch(Table table, Loss loss, const double* weights, size count, double* totals) noexcept nogil:
-    if loss.kind == SQUARE:
-        score_as(SQUARE, table, loss, weights, count, totals)
-    elif loss.kind == ABSOLUTE:
-        score_as(ABSOLUTE, table, loss, weights, count, totals)
-    elif loss.kind == LARGEST:
-        score_as(LARGEST, table, loss, weights, count, totals)
-    elif loss.kind == QUANTILE:
-        score_as(QUANTILE, table, loss, weights, count, totals)
-    elif loss.kind == EXPECTILE:
-        score_as(EXPECTILE, table, loss, weights, count, totals)
-    elif loss.kind == HUBER:
-        score_as(HUBER, table, loss, weights, count, totals)
-    elif loss.kind == OUTSIDE:
-        score_as(OUTSIDE, table, loss, weights, count, totals)
-    else:  # a loss without a line above is right, only slower
-        score_tiles(table, table.features, loss, weights, count, 1, WIDE_VECTORS, totals)
+# One C function a loss: with all the copies in a single function, GCC spills registers in the hot loops.
+
+cdef void score_square(Job job) noexcept nogil:
+    score_as(SQUARE, job)
+
+
+cdef void score_absolute(Job job) noexcept nogil:
+    score_as(ABSOLUTE, job)
+
+
+cdef void score_largest(Job job) noexcept nogil:
+    score_as(LARGEST, job)
+
+
+cdef void score_quantile(Job job) noexcept nogil:
+    score_as(QUANTILE, job)
+
+
+cdef void score_expectile(Job job) noexcept nogil:
+    score_as(EXPECTILE, job)
+
+
+cdef void score_huber(Job job) noexcept nogil:
+    score_as(HUBER, job)
+
+
+cdef void score_outside(Job job) noexcept nogil:
+    score_as(OUTSIDE, job)
+
+
+ctypedef void (*Scorer)(Job job) noexcept nogil
+
+cdef Scorer SCORERS[KINDS]
+SCORERS[:] = [
+    score_square, score_absolute, score_largest, score_quantile, score_expectile, score_huber, score_outside
+]
 
 
 cdef void score_rows(Table table, Loss loss, const double* weights, size count, double* totals) noexcept nogil:
     """Add each set's loss over the table to `totals`, a cache-sized batch of rows at a time."""
-    cdef size start = 0, step = STRIP * max(4, min(64, 3072 // table.pitch))
+    cdef size start = 0, step = STRIP * max(8, min(64, 3072 // table.pitch))
+    cdef Job job
+    job.loss, job.weights, job.count, job.totals = loss, weights, count, totals
     while start < table.rows:
-        score_batch(rows_from(table, start, step), loss, weights, count, totals)
+        job.table = rows_from(table, start, step)
+        job.upcoming = min(step, table.rows - start - step) // STRIP * table.pitch
+        SCORERS[loss.kind](job)
         start += step
 
 

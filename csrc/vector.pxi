@@ -7,9 +7,9 @@ cdef extern from "simd.h" nogil:
         STRIP
         STRIP_VECTORS
         NARROW_SETS
-        NARROW_VECTORS
         WIDE_SETS
-        WIDE_VECTORS
+        TILE_VECTORS
+        LONE_VECTORS
     vec splat(double a)
     vec load(const double* source)
     void store(double* to, vec a)
@@ -19,6 +19,7 @@ cdef extern from "simd.h" nogil:
     vec unless(vec mask, vec a)
     vec either(vec a, vec b)
     vec choose(vec mask, vec a, vec b)
+    vec by_sign(vec a, vec negative, vec positive)
     vec vabs(vec a)
     vec vmax(vec a, vec b)
     vec vmin(vec a, vec b)
