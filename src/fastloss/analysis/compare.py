@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import kernel, plots
+from .. import kernel
 from ..data.candidates import as_one_set, check_range
 from ..data.orders import Orders
 from ..data.weights import Weights
@@ -60,7 +60,9 @@ class Comparison:
 
     def plot(self, path: Any = None) -> Figure:
         """A's misses against B's. Saved to `path`, if given."""
-        return plots.misses(self, path)
+        from ..plots import misses
+
+        return misses(self, path)
 
     def __repr__(self) -> str:
         rows = []

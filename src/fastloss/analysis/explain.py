@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .. import kernel, plots
+from .. import kernel
 from ..data.candidates import as_one_set, check_range
 from ..data.orders import Orders
 from ..data.weights import Weights
@@ -37,6 +37,7 @@ class Explanation:
     loss_name: str
     loss: float
     rows: Ints
+    actual: Floats
     residuals: Floats
     shares: Floats
     early: float
@@ -46,14 +47,17 @@ class Explanation:
 
     def plot(self, path: Any = None) -> Figure:
         """These orders among the rest. Saved to `path`, if given."""
-        return plots.worst_orders(self, path)
+        from ..plots import worst_orders
+
+        return worst_orders(self, path)
 
     def text(self, heading: str, labels: Sequence[str]) -> str:
         """The printed form, with other labels in place of the row numbers."""
-        rows = zip(labels, map(number, self.residuals), map(percent, self.shares), strict=True)
+        numbers = (map(number, each) for each in (self.actual + self.residuals, self.actual, self.residuals))
+        rows = zip(labels, *numbers, map(percent, self.shares), strict=True)
         return "\n".join(
             [
-                table([heading, "miss", f"share of {self.loss_name}"], rows),
+                table([heading, "predicted", "actual", "miss", f"share of {self.loss_name}"], rows),
                 "",
                 f"{self.loss_name} is {number(self.loss)}, and these orders carry {percent(self.shares.sum())} of it.",
                 f"Of all orders, {percent(self.early)} came early and {percent(self.late)} late.",
@@ -71,7 +75,8 @@ class Worst(NamedTuple):
     losses: Floats
     misses: Floats
     ids: Ints
-    values: Floats  # the rows' stored columns
+    actual: Floats
+    features: Floats  # only if asked for
 
 
 def explain(orders: Orders, weights: Any, loss: str, *, top: int = 10, threads: int | None = None) -> Explanation:
@@ -92,6 +97,7 @@ def explain(orders: Orders, weights: Any, loss: str, *, top: int = 10, threads: 
         loss,
         float(finish(orders, one[None], parsed, np.array([total]), threads)[0]),
         orders.row_numbers(worst.ids),
+        worst.actual,
         worst.misses,
         shares,
         early / orders.tally.weight,
@@ -101,20 +107,21 @@ def explain(orders: Orders, weights: Any, loss: str, *, top: int = 10, threads: 
     )
 
 
-def worst_operation(weights: Floats, loss: Loss, top: int, with_values: bool = False) -> Operation:
-    summarise = partial(_worst, weights, loss, top, with_values)
+def worst_operation(weights: Floats, loss: Loss, top: int, with_features: bool = False) -> Operation:
+    summarise = partial(_worst, weights, loss, top, with_features)
     return Operation(summarise, partial(_merge, top), 3 * len(weights) + 30, 16 * top)
 
 
-def _worst(weights: Floats, loss: Loss, top: int, with_values: bool, block: Block) -> Worst:
+def _worst(weights: Floats, loss: Loss, top: int, with_features: bool, block: Block) -> Worst:
     sums, entries = kernel.active.worst(block, weights, loss, min(top, block.rows))
     losses, misses, places = entries[np.lexsort((entries[:, 2], -entries[:, 0]))].T
     rows = places.astype(np.int64)
-    values = block.take(rows).to_rows() if with_values else np.empty((len(rows), 0))
-    return Worst(sums, losses, misses, block.ids_of(rows), values)
+    values = block.take(rows).to_rows()
+    features = values[:, : block.features if with_features else 0].copy()
+    return Worst(sums, losses, misses, block.ids_of(rows), values[:, block.features].copy(), features)
 
 
 def _merge(top: int, a: Worst, b: Worst) -> Worst:
-    losses, misses, ids, values = (np.concatenate(pair) for pair in zip(a[1:], b[1:], strict=True))
-    order = np.argsort(-losses, kind="stable")[:top]
-    return Worst(add(a.sums, b.sums), losses[order], misses[order], ids[order], values[order])
+    columns = [np.concatenate(pair) for pair in zip(a[1:], b[1:], strict=True)]
+    order = np.argsort(-columns[0], kind="stable")[:top]
+    return Worst(add(a.sums, b.sums), *(column[order] for column in columns))

@@ -30,7 +30,11 @@ class Fit:
     undetermined: tuple[str, ...]
 
     def __repr__(self) -> str:
-        lines = [str(self.weights), "", f"{self.loss_name} is {number(self.loss)}, within {self.gap:.1e} of the minimum."]
+        lines = [
+            str(self.weights),
+            "",
+            f"{self.loss_name} is {number(self.loss)}, within {self.gap:.1e} of the minimum.",
+        ]
         if self.undetermined:
             names = ", ".join(map(visible, self.undetermined))
             lines.append(f"Not determined, as their columns are collinear or zero: {names}. Other values fit as well.")

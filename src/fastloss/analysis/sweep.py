@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import kernel, plots
+from .. import kernel
 from ..data.candidates import as_one_set, check_range, check_set_count
 from ..data.orders import Orders
 from ..data.weights import Weights
@@ -50,7 +50,9 @@ class Sweep:
 
     def plot(self, path: Any = None) -> Figure:
         """The curve, its minimum and the tangent at the current weight. Saved to `path`, if given."""
-        return plots.curves([self], path)
+        from ..plots import curves
+
+        return curves([self], path)
 
     @property
     def summary(self) -> str:
@@ -66,7 +68,7 @@ class Sweep:
 def side_by_side(sweeps: list[Sweep], most: int = 11) -> str:
     """Sweeps over the same values as one table, thinned to `most` rows."""
     values = sweeps[0].values
-    shown = np.linspace(0, len(values) - 1, min(most, len(values))).round().astype(int)
+    shown = np.linspace(0, len(values) - 1, min(most, len(values))).round().astype(int).tolist()
     rows = ([number(values[k]), *(number(each.losses[k]) for each in sweeps)] for k in shown)
     lines = [table([sweeps[0].name, *(each.loss_name for each in sweeps)], rows)]
     lines += [f"({len(shown)} of {len(values):,} values)"] * (len(shown) < len(values))
@@ -105,7 +107,9 @@ def _along(orders: Orders, weights: Floats, column: int, values: Floats, loss: L
     check_range(orders, ends)
     if not (loss.is_kinked and len(values) >= _FEWEST_FOR_CELLS and in_safe_range(orders.known_bounds, ends)):
         return score(orders, _with_values(weights, column, values), loss, threads)
-    distinct, places = (values, slice(None)) if (values[1:] > values[:-1]).all() else np.unique(values, return_inverse=True)
+    distinct, places = (
+        (values, slice(None)) if (values[1:] > values[:-1]).all() else np.unique(values, return_inverse=True)
+    )
     edges = np.concatenate([distinct[:1], distinct, distinct[-1:]])
     summarise = partial(_cells, _with_values(weights, column, [0.0])[0], column, edges, loss)
     operation = Operation(summarise, add, 80 + len(weights), 16 * len(distinct), 1 << 20)

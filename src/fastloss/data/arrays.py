@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,7 @@ from .batch import BadValue, Batch
 from .schema import Schema, check_feature_count, listing
 
 
-def batch_of(
-    X: Any, y: Any, sample_weight: Any, names: Sequence[str] | None, intercept: bool
-) -> tuple[Schema, Batch]:
+def batch_of(X: Any, y: Any, sample_weight: Any, names: Sequence[str] | None, intercept: bool) -> tuple[Schema, Batch]:
     _check_indexes(X=X, y=y, sample_weight=sample_weight)
     tail = {"y": _one_column(y, "y")}
     if sample_weight is not None:
@@ -35,17 +33,20 @@ def batch_of(
     return schema, [*entries, *tail.values()]
 
 
-def named_columns(table: Any) -> dict[str, Any] | None:
-    """The columns of a dataframe or a mapping, by name; None for anything else."""
+def named_columns(table: Any, only: Collection[str] | None = None) -> dict[str, Any] | None:
+    """The columns of a dataframe or a mapping, by name; None for anything else.
+
+    Of a lazy frame, `only` those are worked out.
+    """
     if isinstance(table, Mapping):
         return {str(name): column for name, column in table.items()}
-    if not hasattr(table, "columns"):
+    if not hasattr(type(table), "columns"):
         return None
     import narwhals as nw
 
     frame = nw.from_native(table)
     if isinstance(frame, nw.LazyFrame):
-        raise TypeError("a lazy dataframe must be collected first, or given to read or stream")
+        frame = (frame if only is None else frame.select(list(only))).collect()
     return {str(column.name): column.to_native() for column in frame.iter_columns()}
 
 
@@ -58,8 +59,8 @@ def as_array(values: Any, what: str) -> NDArray[Any]:
     except ValueError:
         raise ValueError(f"the rows of {what} differ in length") from None
     if hasattr(values, "recordmask") and np.ma.is_masked(values):
-        kind = array.dtype.kind
-        array = np.where(values.mask, np.timedelta64("NaT") if kind == "m" else np.nan if kind in "biuf" else None, array)
+        blank: Any = {"m": np.timedelta64("NaT"), "O": None, "U": None}.get(array.dtype.kind, np.nan)
+        array = np.where(values.mask, blank, array)
     return array
 
 
@@ -76,8 +77,13 @@ def _numbers(array: NDArray[Any], name: str) -> NDArray[Any]:
     raise TypeError(f"column {name!r} has the type {array.dtype}; convert it to real numbers first")
 
 
+def is_missing(value: Any) -> bool:
+    """Whether this is None, NaN, or pandas' NA or NaT."""
+    return value is None or type(value).__name__ == "NAType" or (value != value) is True
+
+
 def _number(value: Any, name: str, row: int) -> float:
-    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+    if is_missing(value):
         return math.nan
     if hasattr(value, "total_seconds"):
         return float(value.total_seconds() / 60)

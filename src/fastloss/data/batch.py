@@ -28,11 +28,14 @@ Batch: TypeAlias = Sequence[Columns]
 class Part(Protocol):
     """A piece of a stream that can be pickled and read alone: a file, a row group, a partition."""
 
-    def batches(self, threaded: bool) -> Generator[Batch, None, None]:
-        """The rows in order, a few megabytes at a time. `threaded` lets the decoder use threads."""
+    def batches(self, threads: int) -> Generator[Batch, None, None]:
+        """The rows in order, a few megabytes at a time."""
 
     def locate(self, row: int) -> str:
         """Where this part's 0-based `row` stands, for a message: "orders.csv, line 7"."""
+
+
+MISSING_VALUE = "has a missing value; fill it in, or leave such rows out with missing='drop'"
 
 
 class BadValue(ValueError):

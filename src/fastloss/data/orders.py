@@ -55,6 +55,4 @@ class Orders(ABC):
 
 def check_orders(orders: object) -> None:
     if not isinstance(orders, Orders):
-        raise TypeError(
-            f"the first argument must be orders from Dataset, read or stream, not {type(orders).__name__}"
-        )
+        raise TypeError(f"the first argument must be orders from Dataset, read or stream, not {type(orders).__name__}")

@@ -13,7 +13,7 @@ import numpy as np
 from .. import kernel
 from ..engine.block import STRIP, Block, Floats, Ints, new_strips
 from ..engine.scan import Operation, scan_block
-from .batch import BadValue, Batch
+from .batch import MISSING_VALUE, BadValue, Batch
 from .schema import Schema
 
 _PACK_COST = 40  # a value, most of it for the first touch of new memory
@@ -38,13 +38,13 @@ class Tally(NamedTuple):
             np.maximum(self.bounds, other.bounds),
         )
 
-    def require_rows(self) -> None:
+    def require_rows(self, source: str | None = None) -> None:
         if self.input_rows == 0:
-            raise ValueError("there are no rows to score")
+            raise ValueError(f"{source} has no rows" if source else "there are no rows to score")
         if self.dropped == self.input_rows:
             raise ValueError(f"no rows are left: all {self.dropped:,} have a missing value")
         if self.rows == 0:
-            raise ValueError("sample_weight is 0 in every row; at least one must be above 0")
+            raise ValueError("sample_weight is zero in every row; at least one must be above zero")
 
 
 class Packed(NamedTuple):
@@ -127,8 +127,7 @@ def _inspect(piece: Block, schema: Schema, missing: str, first_id: int) -> tuple
         bad = np.isinf(values) if missing == "drop" else ~np.isfinite(values)
         if bad.any():
             row = int(bad.argmax())
-            problem = "has a missing value; fill it in, or drop such rows with missing='drop'"
-            faults.append((row, index, problem if np.isnan(values[row]) else "is infinite"))
+            faults.append((row, index, MISSING_VALUE if np.isnan(values[row]) else "is infinite"))
     weights = piece.row_weights()
     if (weights < 0).any():
         row = int((weights < 0).argmax())

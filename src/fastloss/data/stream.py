@@ -40,7 +40,7 @@ class _Reader(NamedTuple):
 
     def packed(self, part: Part, index: int, threads: int) -> Iterator[Packed]:
         seen = 0
-        with closing(part.batches(threads > 1)) as batches:
+        with closing(part.batches(threads)) as batches:
             for batch in batches:
                 first_id = (index << _PART_SHIFT) + seen
                 try:
@@ -128,7 +128,12 @@ def _open_part(
 
 
 def _scan_part(
-    reader: _Reader, operations: Sequence[Operation], part: Part, index: int, threads: int, stop: threading.Event
+    reader: _Reader,
+    operations: Sequence[Operation],
+    part: Part,
+    index: int,
+    threads: int,
+    stop: threading.Event,
 ) -> _Pass:
     def unless_stopped(operation: Operation, block: Block) -> Any:
         if stop.is_set():

@@ -102,7 +102,12 @@ class Weights(Mapping[str, float]):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write JSON that `load` reads back bit for bit. The file is replaced whole or not at all."""
         categories = {c: {"levels": k.levels, "baseline": k.baseline} for c, k in self._categories.items()}
-        saved = {"format": FORMAT, "version": FORMAT_VERSION, "weights": self._values, "categories": categories}
+        saved = {
+            "format": FORMAT,
+            "version": FORMAT_VERSION,
+            "weights": self._values,
+            "categories": categories,
+        }
         with replacing(path) as file:
             file.write(json.dumps(saved, indent=2, ensure_ascii=False).encode() + b"\n")
 

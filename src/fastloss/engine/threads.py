@@ -6,8 +6,13 @@ import itertools
 import operator
 import os
 import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+A = TypeVar("A")
+B = TypeVar("B")
 
 MAX_THREADS = 512
 
@@ -43,9 +48,25 @@ def thread_count(threads: int | None) -> int:
     return min(cpus, int(cap)) if cap.isdecimal() and int(cap) else cpus
 
 
-def run_tasks(
-    task: Callable[[int], None], count: int, threads: int, stop: threading.Event | None = None
-) -> None:
+def map_ahead(function: Callable[[A], B], items: Iterable[A], threads: int) -> Generator[B, None, None]:
+    """Like `map`, with a few results worked out ahead on other threads."""
+    if threads == 1:
+        yield from map(function, items)
+        return
+    ahead: deque[Future[B]] = deque()
+    with ThreadPoolExecutor(threads, "fastloss-ahead") as pool:
+        try:
+            for item in items:
+                ahead.append(pool.submit(function, item))
+                if len(ahead) > threads + 1:
+                    yield ahead.popleft().result()
+            while ahead:
+                yield ahead.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def run_tasks(task: Callable[[int], None], count: int, threads: int, stop: threading.Event | None = None) -> None:
     """Call `task(0)` to `task(count - 1)`, and raise the error of the first that fails.
 
     The calling thread works too, so Ctrl-C is seen between two of its tasks. On any error `stop` is

@@ -40,7 +40,7 @@ def in_safe_range(bounds: Floats, sets: Floats) -> bool:
 
 def box_route(orders: Orders, sets: Floats, loss: Loss) -> Route | None:
     """None if a sample of the rows shows no gain over the plain tile."""
-    sample = orders.preview(min(1024, orders.rough_rows // 32))
+    sample = orders.preview(min(1024, max(256, orders.rough_rows // 32)))
     features, matrix = sample.features, None
     varies = kernel.active.varying(sets)
     moving = np.flatnonzero(varies[:features])

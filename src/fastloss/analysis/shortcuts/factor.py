@@ -70,6 +70,11 @@ def summed_squares(triangle: Floats, sets: Floats, threads: int | None) -> Float
     return route.totals(scan_block(Block.from_rows(by_weight(triangle)), route.operations, threads))
 
 
+def triangulate(matrix: Floats) -> Floats:
+    """The triangle of a small, tall matrix."""
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
 def column_norms(matrix: Floats) -> Floats:
     """Without overflow or underflow."""
     norms: Floats = np.hypot.reduce(matrix, axis=0, initial=0.0)

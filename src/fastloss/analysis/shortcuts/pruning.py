@@ -57,4 +57,4 @@ def contenders(orders: Dataset, sets: Floats, loss: Loss, top: int, threads: int
             table, alive, floors = table.take(left), alive[left], floors[left]
         # Late in a long search the lowest floors lie far apart, and one pass can serve several of them.
         count = min(1 + len(scored) // 12, 8, len(left))
-        picks = np.argpartition(floors, count - 1)[:count] if count > 1 else floors.argmin(keepdims=True)
+        picks = np.argpartition(floors, count - 1)[:count] if count > 1 else np.array([floors.argmin()])

@@ -17,7 +17,9 @@ __all__ = ["Problem", "minimise"]
 
 def minimise(problem: Problem, loss: Loss) -> Solution:
     if len(problem.columns) == 0:
-        solution = Solution(problem.start, float(score(problem.orders, problem.start[None], loss, problem.threads)[0]), 0.0)
+        solution = Solution(
+            problem.start, float(score(problem.orders, problem.start[None], loss, problem.threads)[0]), 0.0
+        )
     elif loss.kind is Kind.SQUARE:
         solution = minimise_squares(problem, loss)
     elif loss.is_kinked:

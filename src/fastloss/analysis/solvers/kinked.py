@@ -23,9 +23,11 @@ from ...engine.block import STRIP, Block, Floats
 from ...engine.sampling import draw, noise
 from ...engine.scan import Operation
 from ...losses import Loss
+from ..shortcuts.factor import triangulate
 from . import simplex
 from .problem import Problem, Solution, chart, not_reached, precise_misses
 
+DIRECT_ROWS = 6000  # up to here, sampling and folding save nothing
 _MOST_ROUNDS = 300
 _STREAM_VALUES = 2_500_000  # in a stream's sample, and in the rows that its folds aim to keep
 
@@ -85,7 +87,7 @@ def _minimise(problem: Problem, loss: Loss, start: Floats, jitter: float) -> _Fo
     # A larger sample leaves fewer rows unfolded. This size makes the two equal.
     size = int((4 * rows) ** (2 / 3) * count ** (1 / 3))
     if isinstance(orders, Dataset):
-        if rows <= max(3 * size, 6000):
+        if rows <= max(3 * size, DIRECT_ROWS):
             whole = orders.block, jitter * noise(rows)
             return _Reduced(problem, loss, start, problem.basis, *whole).solve(np.zeros(count), None, None)[0]
     else:  # one size for any large stream, so that memory does not grow with it
@@ -97,7 +99,7 @@ def _minimise(problem: Problem, loss: Loss, start: Floats, jitter: float) -> _Fo
     rehearsal = Problem(Dataset.from_sample(schema, sample), start, problem.columns, problem.threads)
     origin = _minimise(rehearsal, loss, start, jitter).jittered
     basis = _shape(problem, rehearsal)
-    share = min(1.0, max(4 * math.sqrt(count / sample.rows), 2000 / rows))
+    share = min(1.0, max(4 * math.sqrt(count / sample.rows), DIRECT_ROWS / 4 / rows))
     if not isinstance(orders, Dataset):
         share = min(1.0, size / rows)
     half = _half_width(sample, origin, basis, jitter, share)
@@ -112,7 +114,7 @@ def _shape(problem: Problem, rehearsal: Problem) -> Floats:
     """
     columns = problem.columns
     both = np.vstack([rehearsal.design[:, columns], 1e-3 * problem.design[:, columns]])
-    return problem.basis_from(np.linalg.qr(both / problem.sizes[columns], mode="r"))
+    return problem.basis_from(triangulate(both / problem.sizes[columns]))
 
 
 def _half_width(sample: Block, origin: Floats, basis: Floats, jitter: float, share: float) -> float:
@@ -140,7 +142,9 @@ def _search(
         if pieces is None:
             half = half * max(min(aim / kept, 0.25), 1e-3)
             continue
-        rows = Block.from_rows(np.concatenate([piece[0] for piece in pieces]), problem.orders.schema.sample_weight is not None)
+        rows = Block.from_rows(
+            np.concatenate([piece[0] for piece in pieces]), problem.orders.schema.sample_weight is not None
+        )
         reduced = _Reduced(problem, loss, origin, basis, rows, jitter * np.concatenate([piece[1] for piece in pieces]))
         del pieces, rows
         value = moments[0] + reduced.value_at(centre)
@@ -148,7 +152,9 @@ def _search(
         # The polynomial's derivative by the jitter's weight takes the jitter back out of its value.
         polynomial = moments[0] - jitter * moments[len(half) + 1], moments[1 : len(half) + 1]
         found, vertex = reduced.solve(centre, polynomial, half * slack)
-        if not len(vertex.blocked) and (kept == problem.orders.tally.rows or (np.abs(vertex.z) <= half * (1 + 1e-9)).all()):
+        if not len(vertex.blocked) and (
+            kept == problem.orders.tally.rows or (np.abs(vertex.z) <= half * (1 + 1e-9)).all()
+        ):
             return found
         centre = centre + vertex.z
         if len(vertex.blocked):
@@ -175,7 +181,9 @@ def _merge(most: int, a: _Folded, b: _Folded) -> _Folded:
 class _Reduced:
     """The rows that did not fold, ready for the simplex method."""
 
-    def __init__(self, problem: Problem, loss: Loss, origin: Floats, basis: Floats, rows: Block, jitter: Floats) -> None:
+    def __init__(
+        self, problem: Problem, loss: Loss, origin: Floats, basis: Floats, rows: Block, jitter: Floats
+    ) -> None:
         self.origin, self.basis, self.rows, self.jitter = origin, basis, rows, jitter
         self.charted = rows.project(chart(origin, basis))
         self.total_weight = problem.orders.tally.weight

@@ -22,7 +22,7 @@ def minimise_largest(problem: Problem, loss: Loss) -> Solution:
     for _ in range(_MOST_ROUNDS):
         worst = problem.orders.scan([worst_operation(weights, loss, each_round, True)], problem.threads)[0]
         largest = float(np.abs(worst.misses).max())
-        values = worst.values[:, : len(weights)]
+        values = np.column_stack([worst.features, worst.actual])
         rounding = float(kernel.active.misses(Block.from_rows(values), weights)[1].max())
         allowance = problem.allowance(weights, loss, largest) + 2 * rounding
         if largest - floor <= allowance:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 import sys
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...data.candidates import check_range
 from ...data.orders import Orders
@@ -60,7 +61,7 @@ class Problem:
         others = start.copy()
         others[self.columns] = 0
         scaled = design[:, self.columns] / self.sizes[self.columns]
-        triangle = np.linalg.qr(np.column_stack([scaled, table[:, -1] - design @ others]), mode="r")
+        triangle = factor.triangulate(np.column_stack([scaled, table[:, -1] - design @ others]))
         count = len(self.columns)
         self.basis = self.basis_from(triangle[:count, :count])
         self.least_squares = others
@@ -117,7 +118,7 @@ def chart(origin: Floats, basis: Floats, spare: int = 0) -> Floats:
     return matrix
 
 
-def precise_misses(rows: Block, weights: Floats) -> tuple[Floats, Floats]:
+def precise_misses(rows: Block, weights: Floats) -> tuple[NDArray[Any], NDArray[Any]]:
     """Some rows' columns by weight, and their misses, in long doubles: enough to round a solution right."""
     table = rows.to_rows()[:, : len(weights)].astype(np.longdouble)
     targets = table[:, -1].copy()

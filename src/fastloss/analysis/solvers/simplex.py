@@ -85,7 +85,7 @@ class _Simplex:
         """Work everything out from the basis alone, which clears the rounding that pivots gather."""
         held = self.basis[self.basis >= 0]
         try:
-            self.inverse = np.linalg.inv(self.matrix)
+            self.inverse: Floats = np.asarray(np.linalg.inv(self.matrix), np.float64)
         except np.linalg.LinAlgError:
             raise Stalled from None
         z = self.inverse @ np.where(self.basis >= 0, -self.misses[self.basis], 0.0)

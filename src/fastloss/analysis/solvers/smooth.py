@@ -46,7 +46,9 @@ def minimise_smooth(problem: Problem, loss: Loss) -> Solution:
         slopes = point.gradient @ axes
         flat = curvatures <= 1e-13 * max(curvatures[-1], 1e-3)
         # What rounding leaves in a slope: from the misses on curved pieces, and from adding up.
-        doubt = 64 * EPSILON * loss.steepness(point.value) + np.abs(curvatures) * problem.rounding_of_predictions(point.weights)
+        doubt = 64 * EPSILON * loss.steepness(point.value) + np.abs(curvatures) * problem.rounding_of_predictions(
+            point.weights
+        )
         real = np.abs(slopes) > doubt
         newton = -axes[:, ~flat] @ (slopes[~flat] / curvatures[~flat])
         if not real.any() or point.value == math.inf:

@@ -1,0 +1,42 @@
+"""The `fastloss` command: parse, call the API, show."""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+import sys
+
+import typer
+
+from ..text import visible
+from . import commands, demo
+from .options import with_shared_options
+
+app = typer.Typer(
+    help="How wrong is this set of weights on my data, as one number?",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # plain help starts faster, and brackets in users' text stay text
+)
+for command in (commands.score, commands.compare, commands.sweep, commands.explain, commands.fit):
+    app.command()(with_shared_options(command))
+app.command()(demo.demo)
+
+# The library's messages name keyword arguments; here the same settings are options.
+_KEYWORD = re.compile(r"(?<=[ ;])(missing|decimal|delimiter|encoding|sheet|timezone|categorical)=(?=('|$| ))")
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="fastloss")
+    except MemoryError:
+        sys.exit("fastloss: out of memory. Try --stream, or fewer candidates")
+    except (ValueError, TypeError, OSError, ImportError) as error:
+        if os.environ.get("FASTLOSS_TRACEBACK"):
+            raise
+        message = _KEYWORD.sub(lambda found: f"--{found[1]}" + " " * (found[2] == "'"), str(error))
+        sys.exit(f"fastloss: {visible(message)}")

@@ -1,0 +1,246 @@
+"""The commands that ask a question of files. Each docstring is the command's help."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import numpy as np
+from typer import Argument, Option
+
+import fastloss as fl
+
+from ..analysis.best import ranked
+from ..analysis.evaluate import score_each
+from ..analysis.sweep import side_by_side
+from ..data.candidates import as_sets
+from ..data.orders import Orders
+from ..engine.block import Floats
+from ..engine.threads import positive_count
+from ..losses import EXAMPLES, parse_convex_loss, parse_loss
+from ..reading.request import Options
+from ..text import number, table, visible
+from . import parsing
+from .models import open_for
+from .options import Shared, option
+from .output import Report, check_writable, export_csv
+
+_FILES = "CSV, TSV, Parquet, Arrow or Excel files, a folder or a glob."
+_SET = "A saved file, or km=3,intercept=8. The names choose the columns."
+
+Files = Annotated[list[str], Argument(help=_FILES, metavar="FILE...", show_default=False)]
+WeightsText = Annotated[str, option(_SET, "SET")]
+OneLoss = Annotated[str, option(f"One of {', '.join(EXAMPLES)}.", "LOSS")]
+Losses = Annotated[list[str] | None, option(f"Any of {', '.join(EXAMPLES)}; repeat it for more.", "LOSS")]
+Grids = Annotated[list[str] | None, option("Values of a weight, the end included.", "NAME=START:STOP:STEP")]
+Plot = Annotated[str | None, option("Draw a picture: .png, .svg or .pdf.", "FILE")]
+Export = Annotated[str | None, option("Write the table as CSV.", "FILE")]
+
+
+def _losses(given: Sequence[str] | None, otherwise: Sequence[str]) -> list[str]:
+    return [parse_loss(name).name for name in dict.fromkeys(given or otherwise)]
+
+
+def _check_outputs(plot: str | None, export: str | None, *inputs: str | None) -> list[str | None]:
+    if plot:
+        fl.plots.picture_format(plot)
+    check_writable([plot, export], list(filter(None, inputs)))
+    return [plot, export]
+
+
+def score(
+    shared: Shared,
+    files: Files,
+    weights: Annotated[str | None, option(_SET, "SET")] = None,
+    candidates: Annotated[str | None, option("A table of sets, one column a weight.", "FILE")] = None,
+    grid: Grids = None,
+    loss: Losses = None,
+    top: Annotated[int, Option(help="How many of the best sets to show.", metavar="N")] = 5,
+    plot: Annotated[str | None, option("Draw the landscape of two --grid weights.", "FILE")] = None,
+    export: Export = None,
+) -> Report:
+    """Score one set of weights, or find the best of many.
+
+    Without --loss, it shows MSE, MAE and the largest miss.
+    """
+    losses, top = _losses(loss, ["mse", "mae", "max"]), positive_count(top, "--top")
+    outputs = _check_outputs(plot, export, weights, candidates)
+    if bool(candidates) == bool(weights or grid):
+        raise ValueError("give either --weights, with any --grid, or --candidates")
+    if plot and len(grid or ()) != 2:
+        raise ValueError("--plot draws a landscape, which needs two --grid options; sweep draws one weight")
+    if candidates:
+        orders, sets = _open_for_table(shared, files, candidates, outputs)
+    else:
+        orders, base, axes = _open_for_grid(shared, files, weights, grid, outputs)
+        sets = fl.grid(orders, base, axes)
+        if plot:
+            fl.plots.landscape(orders, base, axes, losses, plot)
+    results = _best_by_loss(orders, sets, losses, top, shared.threads)
+    rows = [
+        (each.loss_name, *row) for each in results for row in zip(each.indices, each.losses, each.weights, strict=True)
+    ]
+    if export:
+        export_csv(export, ["loss", "candidate", "score", *orders.names], ([*r[:3], *r[3].values()] for r in rows))
+    fields: dict[str, Any] = {
+        "candidates": len(sets),
+        "losses": {each.loss_name: each.losses[0] for each in results},
+    }
+    fields["best"] = {
+        name: [{"index": index, "loss": value, "weights": each} for of, index, value, each in rows if of == name]
+        for name in losses
+    }
+    if len(sets) == 1:
+        return Report(orders, table(["loss", "value"], [(row[0], number(row[2])) for row in rows]), fields)
+    return Report(orders, "\n\n".join(f"Best of {len(sets):,} by {r.loss_name}:\n{r}" for r in results), fields)
+
+
+def _best_by_loss(orders: Orders, sets: Floats, losses: list[str], top: int, threads: int | None) -> list[fl.Best]:
+    if isinstance(orders, fl.Dataset):
+        return [fl.best(orders, sets, name, top=top, threads=threads) for name in losses]
+    # One reading of a stream serves all the losses.
+    parsed, checked = list(map(parse_loss, losses)), as_sets(orders, sets)[0]
+    every, top = np.arange(len(sets)), min(top, len(sets))
+    scores = zip(parsed, score_each(orders, checked, parsed, threads), strict=True)
+    return [ranked(orders, checked, loss, every, each, top, threads) for loss, each in scores]
+
+
+def _open_for_grid(
+    shared: Shared, files: list[str], text: str | None, grid: list[str] | None, outputs: list[str | None]
+) -> tuple[Orders, dict[str, float], dict[str, Floats]]:
+    given = parsing.weights(text) if text else fl.Weights({})
+    axes = parsing.grids(grid or (), len(given) or len(grid or ()))
+    unnamed = {name: values[0] for name, values in axes.items() if name not in given}
+    orders, (base,) = open_for(shared, files, [fl.Weights({**given, **unnamed}, given.categories)], outputs)
+    return orders, base, axes
+
+
+def _open_for_table(shared: Shared, files: list[str], path: str, outputs: list[str | None]) -> tuple[Orders, Floats]:
+    from ..reading.opening import read_numbers
+
+    columns = read_numbers(path, Options())
+    if not len(next(iter(columns.values()))):
+        raise ValueError(f"{path} has no candidates")
+    orders, _ = open_for(shared, files, [fl.Weights(dict.fromkeys(columns, 0.0))], outputs)
+    return orders, as_sets(orders, columns)[0][:, : len(orders.names)]
+
+
+def compare(
+    shared: Shared,
+    arguments: Annotated[list[str], Argument(help=f"{_FILES} Then two sets. {_SET}", metavar="FILE... A B")],
+    loss: Losses = None,
+    plot: Plot = None,
+) -> Report:
+    """Tell which of two sets is better, and whether the gap is noise.
+
+    Both are judged on the same rows. A column that only one set names weighs 0 in the other.
+    """
+    if len(arguments) < 3:
+        raise ValueError("compare takes a file and then two sets of weights")
+    losses, outputs = _losses(loss, []), _check_outputs(plot, None, *arguments)
+    orders, (a, b) = open_for(shared, arguments[:-2], list(map(parsing.weights, arguments[-2:])), outputs)
+    result = fl.compare(orders, a, b, losses, threads=shared.threads)
+    if plot:
+        result.plot(plot)
+    fields = {name: value for name, value in vars(result).items() if name != "orders"}
+    text = f"A: {visible(arguments[-2])}\nB: {visible(arguments[-1])}\n\n{result}"
+    return Report(orders, text, fields | {"verdict": result.verdict})
+
+
+def sweep(
+    shared: Shared,
+    files: Files,
+    weights: WeightsText,
+    grid: Annotated[str, option("The weight to vary; its values are optional.", "NAME[=START:STOP:STEP]")],
+    loss: Losses = None,
+    plot: Plot = None,
+    export: Export = None,
+) -> Report:
+    """Show the loss along one weight, and its exact minimum there.
+
+    Without --loss, it shows MSE and MAE.
+    """
+    losses, outputs = _losses(loss, ["mse", "mae"]), _check_outputs(plot, export, weights)
+    bare = "=" not in grid or grid in parsing.weights(weights)
+    orders, base, axes = _open_for_grid(shared, files, weights, [] if bare else [grid], outputs)
+    name, values = (grid, None) if bare else next(iter(axes.items()))
+    if values is None and len(losses) > 1:  # one range that shows every loss's minimum
+        spans = [fl.sweep(orders, base, name, each, threads=shared.threads).values for each in losses]
+        values = np.linspace(np.min(spans), np.max(spans), len(spans[0]))
+    results = [fl.sweep(orders, base, name, each, values, threads=shared.threads) for each in losses]
+    if plot:
+        fl.plots.curves(results, plot)
+    if export:
+        export_csv(
+            export,
+            [name, *losses],
+            np.column_stack([results[0].values, *(r.losses for r in results)]).tolist(),
+        )
+    wanted = ("losses", "best_value", "best_loss", "best_interval")
+    sweeps = {each.loss_name: {key: getattr(each, key) for key in wanted} for each in results}
+    return Report(orders, side_by_side(results), {"name": name, "values": results[0].values, "sweeps": sweeps})
+
+
+def explain(
+    shared: Shared,
+    files: Files,
+    weights: WeightsText,
+    loss: OneLoss,
+    top: Annotated[int, Option(help="How many orders to show.", metavar="N")] = 10,
+    id_column: Annotated[str | None, Option("--id", help="Name orders by this column.", metavar="COLUMN")] = None,
+    lines: Annotated[bool, Option("--lines", help="Name orders by their lines in the file.")] = False,
+    plot: Plot = None,
+    export: Export = None,
+) -> Report:
+    """Show the orders that carry most of the loss.
+
+    Rows are counted from 0, without the header.
+    """
+    _losses([loss], [])
+    if id_column and lines:
+        raise ValueError("give either --id or --lines")
+    outputs = _check_outputs(plot, export, weights)
+    orders, (one,) = open_for(shared, files, [parsing.weights(weights)], outputs)
+    result = fl.explain(orders, one, loss, top=top, threads=shared.threads)
+    rows = result.rows.tolist()
+    labels = shared.source.describe(rows, id_column) if id_column or lines else None
+    heading = id_column or ("place" if lines else "row")
+    columns = {"rows": rows, "actual": result.actual, "residuals": result.residuals, "shares": result.shares}
+    if plot:
+        fl.plots.worst_orders(result, plot, labels)
+    if export:
+        named = [heading] * bool(labels), [labels] if labels else []
+        export_csv(
+            export,
+            [*named[0], "row", "actual", "miss", "share"],
+            zip(*named[1], *columns.values(), strict=True),
+        )
+    fields = {
+        "loss_name": loss,
+        "loss": result.loss,
+        **columns,
+        "labels": labels,
+        "early": result.early,
+        "late": result.late,
+    }
+    return Report(orders, result.text(heading, labels or list(map(str, rows))), fields)
+
+
+def fit(
+    shared: Shared,
+    files: Files,
+    loss: OneLoss,
+    features: Annotated[
+        list[str] | None, option("Columns, or patterns such as item_*. By default, all.", "A,B")
+    ] = None,
+    fixed: Annotated[str | None, option("Weights to freeze.", "NAME=VALUE,...")] = None,
+    intercept: Annotated[bool, Option(help="Whether the model has an intercept.")] = True,
+    save: Annotated[str | None, option("Save the weights as JSON.", "FILE")] = None,
+) -> Report:
+    """Find the weights with exactly the least loss."""
+    parse_convex_loss(loss, "exact fit")
+    frozen = parsing.assignments(fixed or "")
+    chosen = None if features is None else parsing.names(features)
+    orders = shared.open(files, chosen, intercept, shared.categories, [save])
+    result = fl.fit(orders, loss, fixed=frozen, threads=shared.threads)
+    if save:
+        result.weights.save(save)
+    return Report(orders, f"{result}" + f"\nSaved to {visible(save or '')}." * bool(save), vars(result))

@@ -1,0 +1,115 @@
+"""The options that all commands on files share, and the orders that they open."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from ..data.orders import Orders
+from ..reading.request import Between, Options, make_request
+from .memory import usable_memory
+from .output import Report, check_writable, progress_bar
+from .parsing import names
+
+if TYPE_CHECKING:
+    from ..reading.opening import Source
+
+
+def option(help: str, metavar: str) -> Any:
+    return Option(help=help, metavar=metavar, show_default=False)
+
+
+@dataclass
+class Shared:
+    """Each field that can be set is an option."""
+
+    target: Annotated[str | None, option("The column to predict: numbers or durations.", "COLUMN")] = None
+    between: Annotated[str | None, option("Predict the minutes between two timestamps.", "START,END")] = None
+    categorical: Annotated[list[str] | None, option("Text columns to give a weight a level.", "A,B")] = None
+    levels: Annotated[list[str] | None, option("A column's levels, the baseline first.", "COLUMN=A,B")] = None
+    sample_weight: Annotated[str | None, option("The column of row weights.", "COLUMN")] = None
+    missing: Annotated[str, option("Refuse rows with a missing value, or drop them.", "raise|drop")] = "raise"
+    decimal: Annotated[str | None, option("The decimal mark, if the file leaves it open.", ".|,")] = None
+    delimiter: Annotated[str | None, option("The separator, if not , ; | or a tab.", "CHAR")] = None
+    encoding: Annotated[str | None, option("The text encoding, if it is guessed wrong.", "NAME")] = None
+    sheet: Annotated[str | None, option("The sheet of a workbook.", "NAME")] = None
+    timezone: Annotated[str | None, option("The zone of local times in --between.", "NAME")] = None
+    stream: Annotated[bool, Option("--stream", help="Stream even if the orders would fit in memory.")] = False
+    scheduler: Annotated[str | None, option("Stream on the Dask cluster at this address.", "ADDRESS")] = None
+    threads: Annotated[int | None, option("By default, all the CPUs.", "N")] = None
+    json: Annotated[bool, Option("--json", help="Print JSON for programs.")] = False
+
+    cleanup: ExitStack = field(default_factory=ExitStack, init=False)
+    source: "Source" = field(init=False)
+
+    @property
+    def categories(self) -> dict[str, Sequence[str] | None]:
+        found: dict[str, Sequence[str] | None] = dict.fromkeys(names(self.categorical))
+        for text in self.levels or ():
+            column, equals, levels = text.partition("=")
+            if not equals:
+                raise ValueError(f"--levels takes COLUMN=A,B,..., not {text!r}")
+            found[column.strip()] = names([levels])
+        return found
+
+    def open(
+        self,
+        files: Sequence[str],
+        features: Sequence[str] | None,
+        intercept: bool,
+        categories: Mapping[str, Sequence[str] | None],
+        outputs: Sequence[str | None] = (),
+    ) -> Orders:
+        """Load the orders, or stream them if they are large. `outputs` are checked first, to lose no work."""
+        from ..reading.opening import Source
+
+        delimiter = "\t" if self.delimiter in ("tab", r"\t") else self.delimiter
+        options = dataclasses.asdict(Options(self.decimal, delimiter, self.encoding, self.sheet, self.timezone))
+        request = make_request(
+            self._target(), features, categories, self.sample_weight, intercept, self.missing, options
+        )
+        self.source = Source(list(files), request)
+        check_writable(outputs, [piece.name for piece in self.source.pieces])
+        if self.scheduler:
+            return self.source.stream(self.threads, self._client(self.scheduler))
+        if self.stream or self.source.rough_bytes() > usable_memory() / 2:
+            return self.source.stream(self.threads)
+        return self.source.load(self.threads)
+
+    def _target(self) -> str | Between:
+        ends = names([self.between or ""])
+        if self.target is not None and self.between is None:
+            return self.target
+        if self.target is None and len(ends) == 2:
+            return Between(*ends)
+        raise ValueError("name what to predict, with either --target COLUMN or --between START,END")
+
+    def _client(self, address: str) -> Any:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise ImportError("--scheduler needs Dask: install fastloss with the extra 'dask'") from None
+        return self.cleanup.enter_context(Client(address, timeout=10, set_as_default=False))
+
+
+def with_shared_options(command: Callable[..., Report]) -> Callable[..., None]:
+    """For Typer, a function with the command's own parameters and `Shared`'s; it prints the report."""
+    own = list(inspect.signature(command).parameters.values())[1:]
+    common = list(inspect.signature(Shared).parameters.values())
+
+    def run(**values: Any) -> None:
+        shared = Shared(**{each.name: values.pop(each.name) for each in common})
+        with shared.cleanup, progress_bar():
+            report = command(shared, **values)
+            text = report.as_json() if shared.json else report.as_text()
+        print(text, flush=True)
+
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in own + common]
+    run.__name__, run.__doc__ = command.__name__, command.__doc__
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return run

@@ -1,0 +1,85 @@
+"""Weights, grids and lists of names as they are typed."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from ..data.candidates import check_set_count
+from ..data.weights import Weights
+from ..engine.block import Floats
+
+
+def names(lists: Iterable[str] | None) -> list[str]:
+    """From an option that may be repeated, and may hold several names with commas between."""
+    return [name.strip() for text in lists or () for name in text.split(",") if name.strip()]
+
+
+def weights(text: str) -> Weights:
+    """A saved file, or "km=3,intercept=8"."""
+    if os.path.isfile(text):
+        return Weights.load(text)
+    if "=" not in text or text.endswith(".json"):
+        raise ValueError(f"{text!r} is neither a file of saved weights nor a list such as km=3,intercept=8")
+    return Weights(assignments(text))
+
+
+def assignments(text: str) -> dict[str, float]:
+    values: dict[str, float] = {}
+    for item in names([text]):
+        name, value = _named(item, "NAME=NUMBER, with a decimal point and not a comma")
+        if name in values:
+            raise ValueError(f"the weight {name!r} is given twice")
+        values[name] = _number(value, item)
+    return values
+
+
+def grids(texts: Sequence[str], width: int) -> dict[str, Floats]:
+    """From "km=2:7:0.5", which includes its end, or "km=2,3,5". Sets are `width` weights wide."""
+    axes: dict[str, Floats] = {}
+    for text in texts:
+        name, spec = _named(text, "NAME=START:STOP:STEP or NAME=A,B,C")
+        if name in axes:
+            raise ValueError(f"--grid names {name!r} twice")
+        so_far = math.prod(map(len, axes.values()))
+        listed = ":" not in spec
+        axes[name] = (
+            np.array([_number(each, text) for each in spec.split(",")]) if listed else _steps(spec, text, so_far, width)
+        )
+    return axes
+
+
+def _steps(spec: str, text: str, so_far: int, width: int) -> Floats:
+    if spec.count(":") != 2:
+        raise ValueError(f"cannot read {text!r}: write NAME=START:STOP:STEP")
+    # Decimal fractions are exact, so the end is never lost to rounding and 0.1 + 0.2 is 0.3.
+    start, stop, step = (Fraction(repr(_number(each, text))) for each in spec.split(":"))
+    if step == 0 or (stop - start) / step < 0:
+        raise ValueError(f"cannot use {text!r}: its step never leads from its start to its stop")
+    count = math.floor((stop - start) / step) + 1
+    check_set_count(count * so_far, width)
+    scale = math.lcm(start.denominator, step.denominator)
+    if scale > 2**53 or max(abs(start), abs(stop)) * scale > 2**52:
+        scale = 1
+    return (float(start * scale) + float(step * scale) * np.arange(count)) / scale
+
+
+def _named(text: str, form: str) -> tuple[str, str]:
+    name, _, value = text.rpartition("=")  # a level's name has a sign of its own: day=Thu=1.5
+    if not name.strip():
+        raise ValueError(f"cannot read {text!r}: write {form}")
+    return name.strip(), value
+
+
+def _number(text: str, whole: str) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        raise ValueError(f"cannot read {whole!r}: {text!r} is not a number") from None
+    if not math.isfinite(value):
+        raise ValueError(f"cannot use {whole!r}: weights must be finite")
+    return value

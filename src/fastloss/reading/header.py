@@ -1,0 +1,89 @@
+"""Finds the columns that the user asked for among a table's names, and its header among its first rows."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from ..data.schema import listing
+
+HEADER_ROWS = 100  # the header must be among these
+
+_TOTAL = re.compile(r"(grand )?totals?|sum|summe|gesamt|average|итого|всего|сумма")
+
+
+def label(value: Any) -> str:
+    """A cell as a name: without the spaces around it, and a whole number without its point."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return unicodedata.normalize("NFC", str(value)).strip()
+
+
+def fold(name: str) -> str:
+    """A name without what exports change at will: letter case, spacing and a byte-order mark."""
+    return " ".join(unicodedata.normalize("NFKC", name.replace("\ufeff", "")).casefold().split())
+
+
+def expand(features: Sequence[str], header: Sequence[str], taken: Collection[str]) -> list[str]:
+    """The features, each pattern replaced by the columns that it matches and nothing else has `taken`."""
+    folded = [fold(name) for name in header]
+    taken = {*taken, *map(fold, features), ""}
+    names = []
+    for feature in features:
+        if "*" not in feature or fold(feature) in folded:
+            names.append(feature)
+            continue
+        pattern = re.compile(".*".join(map(re.escape, re.split(r"\*+", fold(feature)))))
+        found = [at for at, name in enumerate(folded) if name not in taken and pattern.fullmatch(name)]
+        if not found and feature != "*":
+            raise ValueError(f"no column matches {feature!r}; the columns are {listing(list(header))}")
+        names += [label(header[at]) for at in found]
+        taken.update(folded[at] for at in found)
+    return names
+
+
+def positions(wanted: Iterable[str], header: Sequence[str], source: str) -> dict[str, int]:
+    """Where each wanted column stands. An exact match goes before a loose one."""
+    loose: dict[str, list[int]] = {}
+    for at, name in enumerate(header):
+        loose.setdefault(fold(name), []).append(at)
+    found = {}
+    if absent := [name for name in wanted if fold(name) not in loose]:
+        raise ValueError(f"{source} has no column {listing(absent)}; its columns are {listing(list(header), 40)}")
+    for name in wanted:
+        matches = [at for at in loose[fold(name)] if label(header[at]) == label(name)] or loose[fold(name)]
+        if len(matches) > 1:
+            raise ValueError(f"{source} has {len(matches)} columns called {name!r}; rename all but one")
+        found[name] = matches[0]
+    return found
+
+
+def likeliest(rows: Sequence[Sequence[str]], wanted: Iterable[str]) -> tuple[tuple[int, int], int]:
+    """How like a header the likeliest of some rows is, and its position.
+
+    That is the row which holds the most wanted columns; of several, the one with the most other words,
+    so that a title which repeats a column's name is passed over.
+    """
+    names = {fold(name) for name in wanted}
+    best, place = (-1, 0), 0
+    for at, row in enumerate(rows):
+        words = [cell for cell in row if cell.strip() and (cell in names or not cell.lstrip(" +-")[:1].isdigit())]
+        merit = len(names.intersection(map(fold, row))), len(words)
+        if merit > best:
+            best, place = merit, at
+        if merit[0] == len(names) and merit[1] > 1:
+            break
+    return best, place
+
+
+def totals_label(last_rows: Sequence[Sequence[str]]) -> str | None:
+    """The word that marks the last row as a spreadsheet's totals, which would pass for one huge order."""
+    firsts = [next((cell.strip() for cell in row if cell.strip()), "") for row in last_rows]
+    is_totals = firsts and _TOTAL.fullmatch(fold(firsts[-1]).rstrip(":")) and firsts[-1] not in firsts[:-1]
+    return firsts[-1] if is_totals else None
+
+
+def not_an_order(place: str, word: str) -> ValueError:
+    return ValueError(f"{place} is a row of totals ({word!r}), not an order: delete it")

@@ -1,0 +1,143 @@
+"""A source with its request, loaded whole or opened as a stream."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from ..data.batch import BadValue, Batch
+from ..data.dataset import Dataset
+from ..data.packing import pack
+from ..data.schema import INTERCEPT, Category, Schema
+from ..data.stream import Stream
+from ..engine.block import Floats
+from ..engine.parts import Abandoned, DaskParts, LocalParts
+from .categories import category_of, in_order
+from .decoding import Decoded, Levels, Reading, all_levels
+from .header import label, positions
+from .request import Options, Request
+from .sources import pieces_of
+from .typed import Frame
+
+
+class Source:
+    def __init__(self, source: Any, request: Request) -> None:
+        dask = sys.modules.get("dask.dataframe")
+        self._dask_frame = source if dask and isinstance(source, dask.DataFrame) else None
+        self.pieces = pieces_of(source)
+        self.request = request.resolved(self.pieces[0].header(request))
+        self._schema({})  # refuses bad names and too many levels before any row is read
+
+    def rough_bytes(self) -> float:
+        """About how much memory `load` would take, counting a category of unknown levels as 20 columns."""
+        levels = sum(len(each or range(20)) for each in self.request.categorical.values())
+        values = 2 * len(self.request.columns) + levels  # decoded, then packed
+        return 8 * values * sum(piece.rough_rows(self.request) for piece in self.pieces)
+
+    def load(self, threads: int | None) -> Dataset:
+        readings = [Reading(piece, self.request) for piece in self.pieces]
+        parts, levels = LocalParts(readings).reduce(_decode_part, _join, threads)
+        schema = self._schema(levels)
+        batches: list[Batch] = []
+        starts, rows = [], 0
+        for reading, part in zip(readings, parts, strict=True):
+            starts.append(rows)
+            for decoded in part:
+                with reading.placing(rows - starts[-1]):
+                    batches.append(decoded.batch(schema.categories))
+                rows += len(decoded.tail[0])
+        try:
+            packed = pack(schema, batches, self.request.missing, threads)
+        except BadValue as fault:
+            at = max(at for at, start in enumerate(starts) if start <= fault.row)
+            raise ValueError(fault.at(readings[at].locate(fault.row - starts[at]))) from None
+        packed.tally.require_rows(self.pieces[0].name if len(self.pieces) == 1 else None)
+        return Dataset.from_packed(schema, packed)
+
+    def stream(self, threads: int | None, client: Any = None) -> Stream:
+        unknown = None in self.request.categorical.values()
+        schema = self._schema(self._parts({}, client).reduce(_find_levels, all_levels, threads) if unknown else {})
+        return Stream(schema, self._parts(schema.categories, client), self.request.missing)
+
+    def describe(self, rows: Sequence[int], column: str | None) -> list[str]:
+        """For rows of the input: the value in `column`, or else the line, with the file if there are several."""
+        several = len({piece.name for piece in self.pieces}) > 1 and column is None
+        found: dict[int, str] = {}
+        first = 0
+        for piece in self.pieces:
+            if waiting := [row - first for row in rows if row not in found]:
+                labels, count = Reading(piece, replace(self.request, label=column)).describe(waiting)
+                found |= {first + row: f"{piece.name}, {text}" if several else text for row, text in labels.items()}
+                first += count
+        return [found[row] for row in rows]
+
+    def _parts(self, categories: Mapping[str, Category], client: Any) -> LocalParts | DaskParts:
+        if self._dask_frame is None:
+            readings = [Reading(piece, self.request, categories) for piece in self.pieces]
+            return LocalParts(readings) if client is None else DaskParts(readings, client)
+        from dask import delayed
+
+        places = positions(self.request.columns, self.pieces[0].header(self.request), "the dataframe")
+        partitions = self._dask_frame[[self._dask_frame.columns[at] for at in sorted(set(places.values()))]]
+        settings = delayed((self.request, categories), traverse=False)
+        read = delayed(_read_partition)
+        return DaskParts([read(each, at, settings) for at, each in enumerate(partitions.to_delayed())], client)
+
+    def _schema(self, found: Levels) -> Schema:
+        request = self.request
+        categories = {
+            name: category_of(name, fixed or in_order(name, found.get(name, ())), request.intercept)
+            for name, fixed in request.categorical.items()
+        }
+        features: list[str] = []
+        for name in request.features or ():
+            features += categories[name].weight_names(name).values() if name in categories else [name]
+        return Schema(tuple(features), request.intercept, str(request.target), request.sample_weight, categories)
+
+
+def read_numbers(path: str, options: Options) -> dict[str, Floats]:
+    """Every column of a table of numbers, such as candidate weights."""
+    pieces = pieces_of(path)
+    request = Request(INTERCEPT, (), {}, None, False, "raise", options)
+    names = [label(name) for name in pieces[0].header(request) if name.strip()]
+    if not names:
+        raise ValueError(f"{path} has no columns")
+    request = replace(request, target=names[0], features=tuple(names))
+    chunks = [decoded.features for piece in pieces for decoded in Reading(piece, request).decoded(1)]
+    return {name: np.concatenate([np.empty(0), *(chunk[name] for chunk in chunks)]) for name in names}
+
+
+def _read_partition(frame: Any, index: int, settings: tuple[Request, Mapping[str, Category]]) -> Reading:
+    return Reading(Frame(frame, f"partition {index}"), *settings)
+
+
+def _each_decoded(reading: Reading, threads: int, stop: threading.Event) -> Iterator[Decoded]:
+    for decoded in reading.decoded(threads):
+        if stop.is_set():
+            raise Abandoned
+        yield decoded
+
+
+def _find_levels(reading: Reading, index: int, threads: int, stop: threading.Event) -> Levels:
+    return reduce(all_levels, (decoded.levels() for decoded in _each_decoded(reading, threads, stop)), {})
+
+
+_Loaded = tuple[list[list[Decoded]], Levels]
+
+
+def _decode_part(reading: Reading, index: int, threads: int, stop: threading.Event) -> _Loaded:
+    part, levels = [], Levels()
+    for decoded in _each_decoded(reading, threads, stop):
+        part.append(decoded)
+        levels = all_levels(levels, decoded.levels())
+    return [part], levels
+
+
+def _join(a: _Loaded, b: _Loaded) -> _Loaded:
+    return a[0] + b[0], all_levels(a[1], b[1])

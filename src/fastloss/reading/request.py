@@ -1,0 +1,139 @@
+"""What the user asked to read."""
+
+from __future__ import annotations
+
+import codecs
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from ..data.packing import check_missing
+from ..data.schema import check_feature_count, listing
+from .header import expand, fold, label
+
+
+@dataclass(frozen=True)
+class Between:
+    """A target that is the minutes from one timestamp column to another."""
+
+    start: str
+    end: str
+
+    def __str__(self) -> str:
+        return f"{self.start}..{self.end}"
+
+
+@dataclass(frozen=True)
+class Options:
+    decimal: str | None = None
+    delimiter: str | None = None
+    encoding: str | None = None
+    sheet: str | int | None = None
+    timezone: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"decimal must be '.' or ',', not {self.decimal!r}")
+        if (mark := self.delimiter) is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n'):
+            raise ValueError(f"delimiter must be one character, such as ';', not {mark!r}")
+        try:
+            codecs.encode("", self.encoding or "utf-8").decode()
+        except (LookupError, TypeError, AttributeError):
+            raise ValueError(f"unknown encoding {self.encoding!r}; try 'utf-8' or 'cp1252'") from None
+        try:
+            _ = self.timezone and ZoneInfo(self.timezone)
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f"unknown timezone {self.timezone!r}; use a name such as 'Europe/Berlin'") from None
+
+
+@dataclass(frozen=True)
+class Request:
+    target: str | Between
+    features: tuple[str, ...] | None  # None and patterns stand here only until `resolved`
+    categorical: Mapping[str, tuple[str, ...] | None]  # None where the data decides the levels
+    sample_weight: str | None
+    intercept: bool
+    missing: str
+    options: Options
+    label: str | None = None  # one more column, read as text
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return (self.target.start, self.target.end) if isinstance(self.target, Between) else (self.target,)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        names = [*(self.features or ()), *self.categorical, *self.targets, self.sample_weight, self.label]
+        return tuple(dict.fromkeys(name for name in names if name is not None))
+
+    @property
+    def text_columns(self) -> frozenset[str]:
+        timestamps = self.targets if isinstance(self.target, Between) else ()
+        return frozenset([*self.categorical, *timestamps, *filter(None, [self.label])])
+
+    @property
+    def number_columns(self) -> tuple[str, ...]:
+        return tuple(name for name in self.columns if name not in self.text_columns)
+
+    def resolved(self, header: Sequence[str]) -> Request:
+        """With every feature named, given the first file's columns."""
+        taken = {fold(name) for name in [*self.targets, self.sample_weight or "", self.label or ""]}
+        features = expand(("*",) if self.features is None else self.features, header, taken)
+        spelled = {fold(name): name for name in features}
+        categorical = {
+            name if name in features else spelled.get(fold(name), name): levels
+            for name, levels in self.categorical.items()
+        }
+        features += [name for name in categorical if name not in features]
+        if len(set(features)) < len(features):
+            raise ValueError(f"the feature {max(features, key=features.count)!r} is named more than once")
+        check_feature_count(len(features))
+        return replace(self, features=tuple(features), categorical=categorical)
+
+
+def make_request(
+    target: str | Between,
+    features: Sequence[str] | None,
+    categorical: Sequence[str] | Mapping[str, Sequence[Any] | None],
+    sample_weight: str | None,
+    intercept: bool,
+    missing: str,
+    options: Mapping[str, Any],
+) -> Request:
+    check_missing(missing)
+    known = [each.name for each in fields(Options)]
+    if unknown := [name for name in options if name not in known]:
+        raise TypeError(f"unknown option {listing(unknown)}; the options for files are {listing(known)}")
+    if not isinstance(categorical, Mapping):
+        categorical = dict.fromkeys(_names(categorical or (), "categorical"))
+    return Request(
+        target if isinstance(target, Between) else _name(target, "target"),
+        None if features is None else _names(features, "features"),
+        {_name(name, "categorical"): _levels(name, levels) for name, levels in categorical.items()},
+        None if sample_weight is None else _name(sample_weight, "sample_weight"),
+        bool(intercept),
+        missing,
+        Options(**options),
+    )
+
+
+def _name(name: Any, what: str) -> str:
+    if not isinstance(name, str | int):
+        raise TypeError(f"{what} must name a column, but {type(name).__name__} was given; Dataset takes arrays")
+    return str(name)
+
+
+def _names(names: Any, what: str) -> tuple[str, ...]:
+    return tuple(_name(name, what) for name in ([names] if isinstance(names, str) else names))
+
+
+def _levels(column: str, levels: Sequence[Any] | None) -> tuple[str, ...] | None:
+    if levels is None:
+        return None
+    if isinstance(levels, str | set | frozenset):
+        raise TypeError(f"the levels of {column!r} must be a list, with the baseline first")
+    labels = tuple(map(label, levels))
+    if not labels or len(set(labels)) < len(labels):
+        raise ValueError(f"the levels of {column!r} must be one or more, and all different")
+    return labels
