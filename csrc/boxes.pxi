@@ -100,6 +100,7 @@ cdef struct Planner:
     double* extent
     double* moments
     int64_t* kept
+    double least_gain
     double rows_per_sample  # rows of a block that one sampled row stands for
     int64_t* steps
     size step_count
@@ -125,7 +126,7 @@ cdef bint fold_pays(Planner* plan, size sets, size rows, size kept) noexcept nog
     cdef double cost = rows * (30 + 8 * width + 1.5 * moments) + kept * (20 + 12 * width)
     # Smaller leaves also pay for more half-empty tiles, and for adding up the polynomial.
     cost += (2000 + sets * (16 * pair + moments)) / plan.rows_per_sample
-    return (rows - kept) * sets * pair > 1.3 * cost
+    return (rows - kept) * sets * pair > plan.least_gain * cost
 
 
 cdef void plan_box(
@@ -158,7 +159,7 @@ cdef void plan_box(
 
 def plan_boxes(
     sample, loss, double[:, ::1] sets, int64_t[::1] order, const double[::1] origin,
-    const double[::1] spreads, size block_rows
+    const double[::1] spreads, size block_rows, double least_gain
 ):
     cdef Table table = table_of(sample)
     cdef Planner plan
@@ -173,7 +174,7 @@ def plan_boxes(
     plan.sets, plan.order, plan.origin, plan.spreads = &sets[0, 0], &order[0], &origin[0], &spreads[0]
     plan.extent, plan.moments, plan.kept = &scratch[0], &scratch[2 * plan.width], &kept[0]
     plan.steps, plan.boxes, plan.step_count, plan.box_count = &step_view[0, 0], &box_view[0, 0, 0], 0, 0
-    plan.rows_per_sample = <double>block_rows / table.rows
+    plan.rows_per_sample, plan.least_gain = <double>block_rows / table.rows, least_gain
     with nogil:
         plan_box(&plan, table, &levels[0], 0, 0, 0, sets.shape[0])
     return steps[:plan.step_count].copy(), boxes[:plan.box_count].copy()

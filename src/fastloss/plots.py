@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,14 +17,13 @@ from .analysis.compare import Comparison
 from .analysis.evaluate import evaluate
 from .analysis.explain import Explanation
 from .analysis.grid import axis_values, grid
+from .analysis.sample import draw_sample
 from .analysis.slope import slope
 from .analysis.sweep import Sweep
 from .data.candidates import as_one_set
 from .data.dataset import Dataset
 from .data.orders import Orders
 from .engine.block import Block
-from .engine.sampling import draw
-from .engine.scan import Operation
 from .losses import parse_loss
 from .saving import replacing
 from .text import visible
@@ -155,11 +153,7 @@ def worst_orders(explanation: Explanation, path: Any = None, labels: Sequence[st
 
 def _sample(orders: Orders) -> tuple[Block, str]:
     """Few enough rows to draw quickly, and what a title should say of them."""
-    if isinstance(orders, Dataset):
-        rows = orders.preview(_MOST_POINTS)
-    else:
-        operation = Operation(partial(draw, rate=_MOST_POINTS / orders.tally.weight), list.__add__, 0)
-        rows = Block.from_rows(np.concatenate(orders.scan([operation], None)[0]))
+    rows = orders.preview(_MOST_POINTS) if isinstance(orders, Dataset) else draw_sample(orders, _MOST_POINTS, None)
     return rows, f" ({rows.rows:,} of {orders.tally.rows:,} shown)" * (rows.rows < orders.tally.rows)
 
 

@@ -33,9 +33,9 @@ def grid(orders: Orders, weights: Any, values: Mapping[str, Any]) -> Floats:
     return sets.reshape(math.prod(sets.shape[:-1]), len(base))
 
 
-def axis_values(values: Any, name: str) -> Floats:
-    """The values that one weight takes, checked."""
-    check_set_count(operator.length_hint(values, 1), 1)
+def axis_values(values: Any, name: str, width: int = 1) -> Floats:
+    """The values that one weight takes in sets of `width` weights, checked."""
+    check_set_count(operator.length_hint(values, 1), width)
     array = np.atleast_1d(real_numbers(values, f"the values of {name!r}"))
     if array.ndim != 1 or len(array) == 0:
         raise ValueError(f"the values of {name!r} must be a list of one number or more, not of shape {array.shape}")

@@ -26,7 +26,8 @@ class Objective:
         thread_count(threads)
         self._orders, self._loss, self._layout, self._threads = orders, parse_loss(loss), layout, threads
         # An optimiser calls many times, so the factor pays for itself even at one set a call.
-        self._triangle = factor.triangle_of(orders, threads) if self._loss.kind is Kind.SQUARE else None
+        is_square = self._loss.kind is Kind.SQUARE
+        self._squares = factor.Squares(orders, factor.triangle_of(orders, threads)) if is_square else None
 
     def __call__(self, weights: Any) -> Any:
         if self._layout == "columns" and not is_named(weights):
@@ -37,10 +38,10 @@ class Objective:
                 )
             weights = weights.T
         sets, single = as_sets(self._orders, weights)
-        if self._triangle is None or len(sets) == 0:
+        if self._squares is None or len(sets) == 0:
             scores = score(self._orders, sets, self._loss, self._threads)
         else:
-            totals = factor.summed_squares(self._triangle, sets, self._threads)
+            totals = self._squares.totals(sets, self._threads)
             scores = finish(self._orders, sets, self._loss, totals, self._threads)
         return float(scores[0]) if single else scores
 
@@ -48,8 +49,8 @@ class Objective:
         """The gradient at one set; at a kink, a true subgradient."""
         orders, loss = self._orders, parse_convex_loss(self._loss.name, "gradient")
         one = as_one_set(orders, weights)
-        if self._triangle is not None:
-            table = factor.by_weight(self._triangle) / np.sqrt(orders.tally.weight)
+        if self._squares is not None:
+            table = self._squares.matrix / np.sqrt(orders.tally.weight)
             misses = table @ np.append(one, -1.0)
             length = float(factor.column_norms(misses))
             gradient = (misses / (length or 1.0) if loss.root else 2 * misses) @ table[:, :-1]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import kernel
-from ..data.candidates import as_one_set, check_range, check_set_count
+from ..data.candidates import as_one_set, check_range
 from ..data.orders import Orders
 from ..data.weights import Weights
 from ..engine.block import Block, Floats
@@ -20,7 +20,7 @@ from ..text import number, table, visible
 from .evaluate import finish, score
 from .grid import axis_values
 from .shortcuts.boxes import in_safe_range
-from .slope import one_sided
+from .slope import one_sided, tangents
 from .solvers import Problem, minimise
 
 if TYPE_CHECKING:
@@ -82,12 +82,13 @@ def sweep(
     one, parsed = as_one_set(orders, weights), parse_loss(loss)
     column = orders.schema.position(name)
     if values is not None:
-        values = axis_values(values, name).copy()
-        check_set_count(len(values), len(one))
+        values = axis_values(values, name, len(orders.names)).copy()
     if parsed.is_convex or values is None:
         problem = Problem(orders, one, np.array([column]), threads)
         low, high, least = _bottom(problem, column, parsed if parsed.is_convex else parse_loss("mae"))
         middle = float(one[column]) if high - low == math.inf else (low + high) / 2
+        if parsed.is_convex and 0 < high - low < math.inf:
+            (least,) = problem.score(_with_values(one, column, [middle]), parsed)
         if values is None:
             values = _telling_range(problem, one[column], middle, high - low)
     losses = _along(orders, one, column, values, parsed, threads)
@@ -126,16 +127,21 @@ def _bottom(problem: Problem, column: int, loss: Loss) -> tuple[float, float, fl
     if problem.undetermined:
         return -math.inf, math.inf, least
     value, flat = float(weights[column]), np.array([loss.kind in (Kind.HUBER, Kind.LARGEST)] * 2)
+    level = 2e-14 * problem.sizes[column]  # a smaller slope is lost in the rounding of its sum
     if loss.is_kinked:
         slopes = np.array(one_sided(problem.orders, weights, loss, problem.threads))[:, column]
-        flat = np.abs(slopes) <= 2e-14 * problem.sizes[column]
+        flat = np.abs(slopes) <= level
     if not flat.any():
         return value, value, least
     # The bottom stays flat until some miss meets a bend of the loss.
     limit = {Kind.HUBER: loss.early, Kind.LARGEST: least}.get(loss.kind, 0.0)
     operation = Operation(partial(_leeway, weights, column, limit, not loss.is_mean), np.minimum, 60)
-    down, up = np.where(flat, problem.orders.scan([operation], problem.threads)[0], 0.0).tolist()
-    return value - down, value + up, least
+    reaches = np.where(flat, problem.orders.scan([operation], problem.threads)[0], 0.0) * [-1, 1]
+    if loss.kind is Kind.HUBER and reaches.any():  # a curved piece narrower than rounding hides from that test
+        halfway = _with_values(weights, column, value + np.nan_to_num(reaches, posinf=0, neginf=0) / 2)
+        slopes = tangents(problem.orders, halfway, loss, problem.threads)[1][:, column]
+        reaches[(np.abs(slopes) > level * loss.early) | np.isinf(reaches)] = 0
+    return value + float(reaches[0]), value + float(reaches[1]), least
 
 
 def _leeway(weights: Floats, column: int, limit: float, stay_within: bool, block: Block) -> Floats:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import os
 import re
@@ -29,6 +31,13 @@ _KEYWORD = re.compile(r"(?<=[ ;])(missing|decimal|delimiter|encoding|sheet|timez
 
 
 def main() -> None:
+    # Imports make many objects and no garbage. Not looking through them, now or at exit, saves 70 ms.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    run()
+
+
+def run() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

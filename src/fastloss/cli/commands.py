@@ -67,6 +67,8 @@ def score(
         raise ValueError("give either --weights, with any --grid, or --candidates")
     if plot and len(grid or ()) != 2:
         raise ValueError("--plot draws a landscape, which needs two --grid options; sweep draws one weight")
+    if not (candidates or grid):
+        shared.most_loaded = 1e8
     if candidates:
         orders, sets = _open_for_table(shared, files, candidates, outputs)
     else:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -44,6 +45,8 @@ class Shared:
     json: Annotated[bool, Option("--json", help="Print JSON for programs.")] = False
 
     cleanup: ExitStack = field(default_factory=ExitStack, init=False)
+    # A command that needs one pass lowers this: it gains nothing from holding the rows, and loses time.
+    most_loaded: float = field(default=math.inf, init=False)
     source: "Source" = field(init=False)
 
     @property
@@ -76,7 +79,7 @@ class Shared:
         check_writable(outputs, [piece.name for piece in self.source.pieces])
         if self.scheduler:
             return self.source.stream(self.threads, self._client(self.scheduler))
-        if self.stream or self.source.rough_bytes() > usable_memory() / 2:
+        if self.stream or self.source.rough_bytes() > min(usable_memory() / 2, self.most_loaded):
             return self.source.stream(self.threads)
         return self.source.load(self.threads)
 

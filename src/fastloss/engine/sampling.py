@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from .block import Block, Floats, Ints
+from .block import Floats, Ints
 
 _TABLE = 1 << 16
 
@@ -37,18 +37,3 @@ def spread_rows(rows: int, count: int, seed: int = 0) -> Ints:
     if count >= rows:
         return np.arange(rows)
     return np.minimum(((np.arange(count) + noise(count, seed)) * (rows / count)).astype(np.int64), rows - 1)
-
-
-def draw(block: Block, rate: float) -> list[Floats]:
-    """Features and targets of `rate` rows for each unit of weight; a heavy row may come many times."""
-    seed = int(block.ids[0])
-    ends = np.cumsum(block.column(-1)) if block.weighted else None
-    weight = block.rows if ends is None else ends[-1]
-    count = int(rate * weight + noise(1, seed + 1)[0])
-    if count == 0:
-        return []
-    if ends is None:
-        rows = spread_rows(block.rows, count, seed)
-    else:
-        rows = np.searchsorted(ends[:-1], (np.arange(count) + noise(count, seed)) * (weight / count), "right")
-    return [block.take(rows).to_rows()[:, : block.features + 1]]

@@ -58,7 +58,14 @@ def split(sets: Floats, order: Ints, spreads: Floats) -> int:
     """Part `sets` and `order` in place, and give the size of the first part: 0 if all sets are equal."""
 
 def plan_boxes(
-    sample: Block, loss: Loss, sets: Floats, order: Ints, origin: Floats, spreads: Floats, block_rows: int
+    sample: Block,
+    loss: Loss,
+    sets: Floats,
+    order: Ints,
+    origin: Floats,
+    spreads: Floats,
+    block_rows: int,
+    least_gain: float,
 ) -> tuple[Ints, Floats]:
     """Reorder `sets` and `order` into a tree of boxes, and give its steps and boxes."""
 

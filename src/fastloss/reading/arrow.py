@@ -38,6 +38,21 @@ def to_numpy(array: pa.Array, dtype: Any, fill: Any) -> NDArray[Any]:
     return values
 
 
+def may_be_blank(array: pa.Array) -> NDArray[Any]:
+    """For each value of a column of floats or strings, whether it is null or could be only spaces.
+
+    It needs no `pyarrow.compute`, whose import takes as long as reading half a million rows.
+    """
+    if not is_text(array):
+        return np.asarray(np.isnan(to_numpy(array, np.float64, np.nan)))
+    _, offsets, data = array.buffers()
+    starts = np.frombuffer(offsets, np.int32)[array.offset : array.offset + len(array) + 1]
+    text = np.frombuffer(data or b" ", np.uint8)
+    first, second = (text[np.minimum(starts[:-1] + at, len(text) - 1)] for at in (0, 1))
+    spaced = ((first <= 32) & ((second <= 32) | (np.diff(starts) == 1))) | (first == 0xC2) | (second == 0xC2)
+    return np.asarray(spaced | (starts[1:] == starts[:-1]))
+
+
 def converted(convert: Callable[[Any], pa.Array], array: Any, fault: Callable[[int], BadValue]) -> pa.Array:
     """`convert(array)`, or the fault of the first row that it refuses, which pyarrow does not name."""
     try:

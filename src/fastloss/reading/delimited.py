@@ -11,13 +11,15 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
-from functools import cached_property, partial, reduce
+from functools import cached_property, partial
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from . import textblocks
+from .arrow import may_be_blank
 from .header import HEADER_ROWS, likeliest, not_an_order, positions, totals_label
 from .numbers import MISSING_SPELLINGS, Evidence
 from .piece import Chunk, Piece, naming
@@ -203,7 +205,9 @@ def _by_pyarrow(
             )
         except pa.ArrowInvalid:
             continue
-        columns = {at: table.column(names[at]).combine_chunks() for at in wanted}
+        if table.column(0).num_chunks != 1:
+            break
+        columns = {at: table.column(names[at]).chunk(0) for at in wanted}
         quotes_sound = b'"' not in data or _quotes_are_sound(data, layout.delimiter, table.num_rows)
         return columns if quotes_sound and not _may_have_blank_rows(list(columns.values())) else None
     return None
@@ -221,13 +225,10 @@ def _may_have_blank_rows(columns: list[pa.Array]) -> bool:
     """An empty row is no order, but one that only lacks the wanted values is. It takes all cells to tell."""
     if any(column.null_count == 0 and not pa.types.is_string(column.type) for column in columns):
         return False
-    import pyarrow.compute as pc
-
-    lacks = [
-        pc.match_substring_regex(column, "^[ \t\xa0\x1a]*$") if pa.types.is_string(column.type) else column.is_null()
-        for column in columns
-    ]
-    return bool(pc.any(reduce(pc.and_, lacks)).as_py())
+    blank = np.ones(len(columns[0]), bool)
+    for column in columns:
+        blank &= may_be_blank(column)
+    return bool(blank.any())
 
 
 def _by_csv_module(data: bytes, layout: _Layout, wanted: list[int]) -> dict[int, pa.Array]:

@@ -63,7 +63,10 @@ class Workbook(Piece):
                 if asked not in names and asked not in range(len(names)):
                     raise ValueError(f"{self.name} has no sheet {asked!r}; its sheets are {listing(names)}")
                 names = [asked if isinstance(asked, str) else names[asked]]
-            sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+                for name in names
+            }
         held = {name: likeliest(_first_rows(rows), request.columns)[0][0] for name, rows in sheets.items()}
         fullest = [name for name in names if held[name] == max(held.values())]
         if len(fullest) > 1 and held[fullest[0]] >= sum("*" not in name for name in request.columns):

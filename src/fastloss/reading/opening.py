@@ -29,8 +29,8 @@ from .typed import Frame
 class Source:
     def __init__(self, source: Any, request: Request) -> None:
         dask = sys.modules.get("dask.dataframe")
-        self._dask_frame = source if dask and isinstance(source, dask.DataFrame) else None
-        self.pieces = pieces_of(source)
+        self._dask_frame: Any = source if dask and isinstance(source, dask.DataFrame) else None
+        self.pieces = pieces_of(source if self._dask_frame is None else dict.fromkeys(source.columns))
         self.request = request.resolved(self.pieces[0].header(request))
         self._schema({})  # refuses bad names and too many levels before any row is read
 
@@ -41,6 +41,8 @@ class Source:
         return 8 * values * sum(piece.rough_rows(self.request) for piece in self.pieces)
 
     def load(self, threads: int | None) -> Dataset:
+        if self._dask_frame is not None:
+            return Source(self._partitions().compute(), self.request).load(threads)
         readings = [Reading(piece, self.request) for piece in self.pieces]
         parts, levels = LocalParts(readings).reduce(_decode_part, _join, threads)
         schema = self._schema(levels)
@@ -83,11 +85,14 @@ class Source:
             return LocalParts(readings) if client is None else DaskParts(readings, client)
         from dask import delayed
 
-        places = positions(self.request.columns, self.pieces[0].header(self.request), "the dataframe")
-        partitions = self._dask_frame[[self._dask_frame.columns[at] for at in sorted(set(places.values()))]]
         settings = delayed((self.request, categories), traverse=False)
         read = delayed(_read_partition)
-        return DaskParts([read(each, at, settings) for at, each in enumerate(partitions.to_delayed())], client)
+        return DaskParts([read(each, at, settings) for at, each in enumerate(self._partitions().to_delayed())], client)
+
+    def _partitions(self) -> Any:
+        """The Dask dataframe's wanted columns."""
+        places = positions(self.request.columns, self.pieces[0].header(self.request), "the dataframe")
+        return self._dask_frame[[self._dask_frame.columns[at] for at in sorted(set(places.values()))]]
 
     def _schema(self, found: Levels) -> Schema:
         request = self.request

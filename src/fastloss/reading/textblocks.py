@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 FIRST_BLOCK = 1 << 16  # bytes; blocks double from here, so that a look at a file's start stays cheap
-LARGEST_BLOCK = 1 << 21
+LARGEST_BLOCK = 1 << 20
 LONGEST_RECORD = 1 << 24
 
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
@@ -28,10 +28,12 @@ def is_compressed(path: str) -> bool:
 
 
 def guess_encoding(path: str) -> str:
-    import chardet
-
     with open_bytes(path) as file:
         head = file.read(FIRST_BLOCK)
+    if head.isascii() and b"\0" not in head:  # nothing to go by; of all encodings, only UTF-8 fails loudly if wrong
+        return "utf-8"
+    import chardet
+
     # Lines of mere digits say nothing about the encoding, and drown those that do.
     telling = b"".join(line for line in head.splitlines(keepends=True) if not line.isascii()) or head[:1000]
     return chardet.detect(telling[:8000], include_encodings=_ENCODINGS)["encoding"] or "utf-8"

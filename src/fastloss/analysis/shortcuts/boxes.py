@@ -16,6 +16,8 @@ from ...losses import Kind, Loss
 from ..tile import Route, merge_of, pair_cost
 from .narrowing import narrowing, projected
 
+LEAST_GAIN = 1.3  # a fold must save this many times what it costs
+
 
 class _Batch(NamedTuple):
     """The sets in one subtree, and the plan for them."""
@@ -57,7 +59,7 @@ def box_route(orders: Orders, sets: Floats, loss: Loss) -> Route | None:
     centred[:, -1] += np.einsum("kj,j->k", sets, origin)
     batches = []
     for positions, part in _subtrees(np.arange(len(sets)), centred, spreads, most):
-        steps, boxes = kernel.active.plan_boxes(sample, loss, part, positions, origin, spreads, block_rows)
+        steps, boxes = kernel.active.plan_boxes(sample, loss, part, positions, origin, spreads, block_rows, LEAST_GAIN)
         batches.append(_Batch(positions, sets[positions], part, steps, boxes))
     if matrix is None and not any(len(batch.boxes) for batch in batches):
         return None

@@ -6,6 +6,8 @@ condition. One pass makes it; a set then costs as much as on a table of a few ro
 
 from __future__ import annotations
 
+import math
+import sys
 from functools import partial
 
 import numpy as np
@@ -19,6 +21,8 @@ from ...engine.scan import Operation, scan_block
 from ...losses import Loss, parse_loss
 from ..tile import Route, pair_cost, tile_route
 from .narrowing import projected
+
+_MSE = parse_loss("mse")
 
 
 def row_cost(features: int) -> float:
@@ -56,18 +60,38 @@ def finite(triangle: Floats) -> Floats:
 
 def factor_route(orders: Orders, sets: Floats, threads: int | None) -> Route:
     if isinstance(orders, Dataset):
-        return Route([], lambda _: summed_squares(triangle_of(orders, threads), sets, threads))
-    return Route([factor_operation(orders)], lambda made: summed_squares(finite(made[0]), sets, threads))
+        return Route([], lambda _: Squares(orders, triangle_of(orders, threads)).totals(sets, threads))
+    return Route([factor_operation(orders)], lambda made: Squares(orders, finite(made[0])).totals(sets, threads))
+
+
+class Squares:
+    """Sums of squared misses, from the orders' triangle."""
+
+    def __init__(self, orders: Orders, triangle: Floats) -> None:
+        self._orders, self.matrix = orders, by_weight(triangle)
+        self._table = Block.from_rows(self.matrix)
+        # The triangle spreads a row's rounding over all the misses. That matters only for a column that a
+        # few huge values rule, and for a set that misses by little: this is the least miss that is safe.
+        norms, bounds = column_norms(self.matrix), orders.tally.bounds
+        features = len(norms) - 2
+        heaviest = math.sqrt(bounds[-1]) if orders.schema.sample_weight else 1.0
+        largest = np.insert(bounds[: features + 1], features, 1.0) * heaviest
+        self._safe = np.where(largest > norms / 4, norms, 0.0) * (len(norms) * sys.float_info.epsilon / 2e-13)
+
+    def totals(self, sets: Floats, threads: int | None) -> Floats:
+        route = tile_route(with_zero_column(sets), _MSE)
+        totals = route.totals(scan_block(self._table, route.operations, threads))
+        if self._safe.any():
+            safe = np.einsum("kj,j->k", np.abs(sets), self._safe[:-1]) + self._safe[-1]
+            if len(doubtful := np.flatnonzero(np.sqrt(totals) < safe)):
+                route = tile_route(sets[doubtful], _MSE)
+                totals[doubtful] = route.totals(self._orders.scan(route.operations, threads))
+        return totals
 
 
 def by_weight(triangle: Floats) -> Floats:
     """The triangle's columns in the order of a set's weights (features, intercept), then the target."""
     return np.concatenate([triangle[:, 1:-1], triangle[:, :1], triangle[:, -1:]], axis=1)
-
-
-def summed_squares(triangle: Floats, sets: Floats, threads: int | None) -> Floats:
-    route = tile_route(with_zero_column(sets), parse_loss("mse"))
-    return route.totals(scan_block(Block.from_rows(by_weight(triangle)), route.operations, threads))
 
 
 def triangulate(matrix: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 Fit a sample. Fold the rows that keep their sign over a box around that fit, and solve exactly with the
 few that are left. If the solution lies inside the box, it is the solution for all rows; if not, move
-the box there and fold again.
+the box there and fold again. If too many rows are left, a sample of them shows where to move it.
 
 Targets are jittered by a hair, which breaks ties: otherwise a million rows on one plane could never be
 folded. The rows that pin the jittered solution then give the true one, and the gap checks it.
@@ -20,16 +20,17 @@ from ... import kernel
 from ...data.dataset import Dataset
 from ...data.schema import Schema
 from ...engine.block import STRIP, Block, Floats
-from ...engine.sampling import draw, noise
+from ...engine.sampling import noise
 from ...engine.scan import Operation
 from ...losses import Loss
-from ..shortcuts.factor import triangulate
-from . import simplex
+from ..sample import draw_sample
+from . import region, simplex
 from .problem import Problem, Solution, chart, not_reached, precise_misses
+from .squares import least_squares
 
 DIRECT_ROWS = 6000  # up to here, sampling and folding save nothing
-_MOST_ROUNDS = 300
-_STREAM_VALUES = 2_500_000  # in a stream's sample, and in the rows that its folds aim to keep
+_MOST_ROUNDS = 200
+_STREAM_VALUES = 1_500_000  # in a stream's sample, and in the rows that one of its folds keeps
 
 
 class _Found(NamedTuple):
@@ -39,14 +40,23 @@ class _Found(NamedTuple):
 
 
 class _Folded(NamedTuple):
-    """One fold: the polynomial of the rows that folded, and the others, unless they were too many."""
+    """One fold: the polynomial of the rows that folded, and the others. If too many, only `rate` of them."""
 
     moments: Floats
-    kept: int
-    pieces: list[tuple[Floats, Floats]] | None  # stored columns, and jitter
+    rate: float
+    pieces: list[Floats]  # each row's stored columns, its jitter, and its lot in [0, 1)
+
+    @property
+    def kept(self) -> int:
+        return sum(map(len, self.pieces))
 
 
 def minimise_kinked(problem: Problem, loss: Loss) -> Solution:
+    if problem.least_misses <= 2 * problem.rounding(problem.least_squares):  # one plane may hold every row
+        weights = least_squares(problem)
+        (value,) = problem.score(weights[None], loss)
+        if value <= 2 * problem.rounding_of_predictions(weights):
+            return Solution(weights, value, value)
     start, jitter = _opening(problem)
     # Too much jitter can move the solution, and too little leaves ties. The first nearly always serves.
     for size in (jitter, jitter / 256, jitter * 256, jitter / 65536, 16 * problem.rounding(start)):
@@ -76,138 +86,119 @@ def _opening(problem: Problem) -> tuple[Floats, float]:
         rounding = roundings[len(roundings) // 2] if len(roundings) else problem.rounding(weights)
         options.append((np.sort(np.abs(misses))[len(misses) // 2], rounding, weights))
     miss, rounding, start = options[bool(options[0][0] > 1000 * options[1][0] > 0)]
-    return start, max(rounding, min(math.sqrt(rounding) * math.sqrt(miss) / 16, 2**14 * rounding), 1e-300)
+    return start, max(16 * rounding, min(math.sqrt(rounding) * math.sqrt(miss) / 16, 2**14 * rounding), 1e-300)
 
 
 def _minimise(problem: Problem, loss: Loss, start: Floats, jitter: float) -> _Found:
     orders, count = problem.orders, len(problem.columns)
     if count == 0:
         return _Found(start, start, 0.0)
-    rows = orders.tally.rows
     # A larger sample leaves fewer rows unfolded. This size makes the two equal.
-    size = int((4 * rows) ** (2 / 3) * count ** (1 / 3))
-    if isinstance(orders, Dataset):
-        if rows <= max(3 * size, DIRECT_ROWS):
-            whole = orders.block, jitter * noise(rows)
-            return _Reduced(problem, loss, start, problem.basis, *whole).solve(np.zeros(count), None, None)[0]
-    else:  # one size for any large stream, so that memory does not grow with it
-        size = min(max(_STREAM_VALUES // (len(start) + 2), 400 * count), max(size, rows // 8))
+    size = int((4 * orders.tally.rows) ** (2 / 3) * count ** (1 / 3))
+    most = 3 * size + 2 * DIRECT_ROWS
+    if not isinstance(orders, Dataset):  # its memory must not grow with it
+        size = most = min(most, max(_STREAM_VALUES // (len(start) + 2), 400 * count))
+    elif orders.block.rows <= max(3 * size, DIRECT_ROWS):
+        return _solve(problem, loss, start, problem.basis, orders.block, jitter * noise(orders.block.rows))[0]
+    origin, basis = _rehearse(problem, loss, start, jitter, size)
 
-    drawn = orders.scan([Operation(partial(draw, rate=size / orders.tally.weight), list.__add__, 0)], problem.threads)
-    sample = Block.from_rows(np.concatenate(drawn.pop() or [orders.preview(64).to_rows()[:, : len(start)]]))
-    schema = Schema(orders.schema.features)
-    rehearsal = Problem(Dataset.from_sample(schema, sample), start, problem.columns, problem.threads)
-    origin = _minimise(rehearsal, loss, start, jitter).jittered
-    basis = _shape(problem, rehearsal)
-    share = min(1.0, max(4 * math.sqrt(count / sample.rows), DIRECT_ROWS / 4 / rows))
-    if not isinstance(orders, Dataset):
-        share = min(1.0, size / rows)
-    half = _half_width(sample, origin, basis, jitter, share)
-    del sample, rehearsal
-    return _search(problem, loss, origin, basis, jitter, np.full(count, half), math.ceil(share * rows))
-
-
-def _shape(problem: Problem, rehearsal: Problem) -> Floats:
-    """Coordinates in which the sample's error is alike in every direction.
-
-    They are the sample's own, with a little of the whole table for the directions that it missed.
-    """
-    columns = problem.columns
-    both = np.vstack([rehearsal.design[:, columns], 1e-3 * problem.design[:, columns]])
-    return problem.basis_from(triangulate(both / problem.sizes[columns]))
-
-
-def _half_width(sample: Block, origin: Floats, basis: Floats, jitter: float, share: float) -> float:
-    """The half-width of the box that leaves `share` of the sample unfolded."""
-    step = max(1, int(sample.rows * share) // 200)
-    rows = sample.take(np.arange(0, sample.rows, step)).project(chart(origin, basis)).to_rows()
-    misses = np.abs(jitter * noise(sample.rows)[::step] - rows[:, -1])
-    widths = np.sort(misses / np.maximum(np.abs(rows[:, :-1]).sum(axis=1), 1e-9))
-    return max(float(widths[min(int(share * len(widths)), len(widths) - 1)]), 1e-6 * jitter)
-
-
-def _search(
-    problem: Problem, loss: Loss, origin: Floats, basis: Floats, jitter: float, half: Floats, aim: int
-) -> _Found:
-    """Fold and solve, moving and resizing the box, until a solution lies inside it."""
-    matrix, centre = chart(origin, basis, spare=1), np.zeros(len(half))
-    most = 4 * aim + 20_000
-    # A solution somewhat outside the box is usually still right, so the walls stand further out for as
-    # long as that lowers the loss. With the walls on the box, every round is sure to lower it.
-    slack, last_value = 2 + math.sqrt(len(half)), math.inf
-    for _ in range(_MOST_ROUNDS):
-        fold = partial(_fold, loss, matrix, np.append(centre, [jitter, 0]), np.append(half, [0, 0]), most)
-        operation = Operation(fold, partial(_merge, most), matrix.size + 200, most_rows=1 << 15)
-        moments, kept, pieces = problem.orders.scan([operation], problem.threads)[0]
-        if pieces is None:
-            half = half * max(min(aim / kept, 0.25), 1e-3)
-            continue
-        rows = Block.from_rows(
-            np.concatenate([piece[0] for piece in pieces]), problem.orders.schema.sample_weight is not None
-        )
-        reduced = _Reduced(problem, loss, origin, basis, rows, jitter * np.concatenate([piece[1] for piece in pieces]))
-        del pieces, rows
-        value = moments[0] + reduced.value_at(centre)
-        slack, last_value = slack if value < last_value else 1, value
-        # The polynomial's derivative by the jitter's weight takes the jitter back out of its value.
-        polynomial = moments[0] - jitter * moments[len(half) + 1], moments[1 : len(half) + 1]
-        found, vertex = reduced.solve(centre, polynomial, half * slack)
-        if not len(vertex.blocked) and (
-            kept == problem.orders.tally.rows or (np.abs(vertex.z) <= half * (1 + 1e-9)).all()
-        ):
+    most_met = 0.0  # unfolded rows, over the rounds since a wall first blocked the way
+    for number in range(_MOST_ROUNDS):
+        # A solution a little outside the box is usually still right, so at first the walls stand further out.
+        # A search that drags on is allowed ever more rows, which ends it in the worst case.
+        walls, patience = 2 + math.sqrt(count) if number < 6 else 1.0, 2 ** (number // 10)
+        moments, rate, rows, shifts = _fold_all(problem, loss, origin, basis, jitter, most * patience)
+        found, vertex = _solve(problem, loss, origin, basis, rows, shifts, moments, rate, walls)
+        inside = rows.rows == orders.tally.rows or np.abs(vertex.z).max() <= 1 + 1e-9
+        if rate == 1 and inside and not vertex.blocked.any():
             return found
-        centre = centre + vertex.z
-        if len(vertex.blocked):
-            half[vertex.blocked] *= 4 if kept > aim / 2 else 32
+        origin = found.jittered
+        if vertex.blocked.any():  # lengthen the box gently while that meets new rows, and boldly if not
+            stretch = 3000.0 if rows.rows / rate < 1.2 * most_met else 4.0
+            most_met = max(most_met, rows.rows / rate, 1)
+            basis = region.stretched(basis, vertex.inverse[:, vertex.blocked], stretch)
         else:
-            half = half / 4
+            share = min(1.0, patience * region.share_to_keep(max(rows.rows, 1), count))
+            most_met = 0
+            if rows.rows > 40 * count:
+                basis = region.box_keeping(share, rows, shifts, origin, basis)
     raise simplex.Stalled
 
 
-def _fold(loss: Loss, matrix: Floats, centre: Floats, half: Floats, most: int, block: Block) -> _Folded:
-    charted = block.project(matrix)
-    jitter = noise(len(block.strips) * STRIP, int(block.ids[0]))
-    charted.strips[:, len(matrix) - 2] = jitter.reshape(-1, STRIP)
+def _rehearse(problem: Problem, loss: Loss, start: Floats, jitter: float, size: int) -> tuple[Floats, Floats]:
+    """Fit a sample of about `size` rows, and give the box around that fit."""
+    orders = problem.orders
+    sample = draw_sample(orders, min(size, orders.tally.rows), problem.threads)
+    dataset = Dataset.from_sample(Schema(orders.schema.features), sample)
+    rehearsal = Problem(dataset, start, problem.columns, problem.threads)
+    origin = _minimise(rehearsal, loss, start, jitter).jittered
+    share = region.share_to_keep(sample.rows, len(problem.columns))
+    shifts = jitter * noise(sample.rows)
+    return origin, region.box_keeping(share, sample, shifts, origin, region.sample_basis(problem, rehearsal))
+
+
+def _fold_all(
+    problem: Problem, loss: Loss, origin: Floats, basis: Floats, jitter: float, most: int
+) -> tuple[Floats, float, Block, Floats]:
+    """The folded rows' unjittered total and its gradient; the rate; and the other rows with their jitter."""
+    matrix, count = chart(origin, basis, spare=1), basis.shape[1]
+    fold = partial(_fold, loss, matrix, jitter, most)
+    operation = Operation(fold, partial(_merge, most), matrix.size + 200, most_rows=(1 << 18) // len(matrix))
+    moments, rate, pieces = problem.orders.scan([operation], problem.threads)[0]
+    table = np.concatenate(pieces)
+    weighted = problem.orders.schema.sample_weight is not None
+    return moments[: count + 1], rate, Block.from_rows(table[:, :-2], weighted), table[:, -2].copy()
+
+
+def _fold(loss: Loss, matrix: Floats, jitter: float, most: int, block: Block) -> _Folded:
+    charted, count, seed = block.project(matrix), len(matrix) - 2, int(block.ids[0])
+    shifts = noise(len(block.strips) * STRIP, seed)
+    charted.strips[:, count] = shifts.reshape(-1, STRIP)
+    centre, half = np.zeros((2, count + 2))
+    jitter *= 1 - noise(1, seed + 2)[0] / 1024  # blocks share the noise, and equal rows must not tie again
+    centre[count], half[:count] = jitter, 1
     moments, kept = kernel.active.fold(charted, loss, centre, half)
-    return _Folded(moments, len(kept), [(block.take(kept).to_rows(), jitter[kept])] if len(kept) <= most else None)
+    moments[0] -= jitter * moments[count + 1]  # the jitter is a feature, so this is its part of the total
+    rows = np.column_stack([block.take(kept).to_rows(), jitter * shifts[kept], noise(len(kept), seed + 1)])
+    return _thinned(_Folded(moments, 1.0, [rows]), 1.0, most)
 
 
 def _merge(most: int, a: _Folded, b: _Folded) -> _Folded:
-    kept = a.kept + b.kept
-    pieces = None if a.pieces is None or b.pieces is None or kept > most else a.pieces + b.pieces
-    return _Folded(a.moments + b.moments, kept, pieces)
+    rate = min(a.rate, b.rate)
+    pieces = _thinned(a, rate, most).pieces + _thinned(b, rate, most).pieces
+    return _thinned(_Folded(a.moments + b.moments, rate, pieces), rate, most)
 
 
-class _Reduced:
-    """The rows that did not fold, ready for the simplex method."""
+def _thinned(folded: _Folded, rate: float, most: int) -> _Folded:
+    """With no more than `rate` of the unfolded rows, and no more than `most`."""
+    while rate < folded.rate or folded.kept > most:
+        rate = min(rate, folded.rate * 0.7) if folded.kept > most else rate
+        folded = _Folded(folded.moments, rate, [piece[piece[:, -1] < rate] for piece in folded.pieces])
+    return folded
 
-    def __init__(
-        self, problem: Problem, loss: Loss, origin: Floats, basis: Floats, rows: Block, jitter: Floats
-    ) -> None:
-        self.origin, self.basis, self.rows, self.jitter = origin, basis, rows, jitter
-        self.charted = rows.project(chart(origin, basis))
-        self.total_weight = problem.orders.tally.weight
-        self.low, self.high = -loss.late * rows.row_weights(), loss.early * rows.row_weights()
 
-    def _misses(self, z: Floats) -> Floats:
-        return self.charted.project(np.append(z, [-1.0, 0.0])[None]).column(0)
-
-    def value_at(self, z: Floats) -> float:
-        misses = self._misses(z) + self.jitter
-        return float(np.maximum(self.low * misses, self.high * misses).sum())
-
-    def solve(
-        self, centre: Floats, polynomial: tuple[float, Floats] | None, walls: Floats | None
-    ) -> tuple[_Found, simplex.Vertex]:
-        """`polynomial` is the folded rows' unjittered total at `centre`, and its gradient."""
-        constant, linear = polynomial or (0.0, np.zeros(len(centre)))
-        vertex = simplex.solve(self.charted, self._misses(centre) + self.jitter, self.low, self.high, linear, walls)
-        z = centre + vertex.z
-        pinned = jittered = self.origin + self.basis @ z
-        is_row = vertex.basis >= 0
-        pins, moves = self.rows.take(vertex.basis[is_row]), self.basis @ vertex.inverse[:, is_row]
-        for _ in range(2):
-            pinned = (pinned - moves @ precise_misses(pins, pinned)[1]).astype(float)
-        # Each row's loss is at least its slope times its miss, and with balanced slopes that sum is constant.
-        floor = constant + linear @ vertex.z + (vertex.slopes * self._misses(z)).sum()
-        return _Found(jittered, pinned, float(floor) / self.total_weight), vertex
+def _solve(
+    problem: Problem,
+    loss: Loss,
+    origin: Floats,
+    basis: Floats,
+    rows: Block,
+    jitter: Floats,
+    moments: Floats | None = None,
+    rate: float = 1.0,
+    walls: float | None = None,
+) -> tuple[_Found, simplex.Vertex]:
+    """Minimise the loss of `rows`, each standing for 1 / `rate`, plus the folded rows' plane `moments`."""
+    moments = np.zeros(basis.shape[1] + 1) if moments is None else moments
+    charted, weights = rows.project(chart(origin, basis)), rows.row_weights() / rate
+    misses = jitter - charted.column(charted.features)
+    vertex = simplex.solve(charted, misses, -loss.late * weights, loss.early * weights, moments[1:], walls)
+    pinned = jittered = origin + basis @ vertex.z
+    is_row = vertex.basis >= 0
+    pins, moves = rows.take(vertex.basis[is_row]), basis @ vertex.inverse[:, is_row]
+    for _ in range(2):
+        pinned = (pinned - moves @ precise_misses(pins, pinned)[1]).astype(float)
+    # Each row's loss is at least its slope times its miss, and with balanced slopes that sum is constant.
+    true_misses = charted.project(np.append(vertex.z, [-1.0, 0.0])[None]).column(0)
+    floor = moments[0] + moments[1:] @ vertex.z + (vertex.slopes * true_misses).sum()
+    return _Found(jittered, pinned, float(floor) / problem.orders.tally.weight), vertex

@@ -52,7 +52,7 @@ def _solve(problem: Problem, rows: Block, origin: Floats, jitter: float) -> tupl
     excess = np.concatenate([-charted[:, -1], charted[:, -1]]) - largest
     linear, ones = np.append(np.zeros(count), 1.0), np.ones(len(table))
     # The best weights miss by at most `largest`, as `origin` does, so they lie within these walls.
-    walls = np.full(count + 1, 4 * largest)
+    walls = 4 * largest
     jittered = excess - jitter * largest * noise(len(table))
     vertex = simplex.solve(Block.from_rows(table), jittered, 0 * ones, 2 * ones, linear, walls)
 
@@ -63,4 +63,4 @@ def _solve(problem: Problem, rows: Block, origin: Floats, jitter: float) -> tupl
     for _ in range(2):  # put the pinning rows on the bound without the jitter
         move = vertex.inverse[:, is_row] @ ((1 - 2 * side) * precise_misses(rows.take(pinned), weights)[1] - bound)
         weights, bound = (weights - problem.basis @ move[:-1]).astype(float), bound - move[-1]
-    return weights, 0.0 if len(vertex.blocked) else float(floor)
+    return weights, 0.0 if vertex.blocked.any() else float(floor)

@@ -10,10 +10,13 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ... import kernel
 from ...engine.block import STRIP, Block, Floats, Ints, new_strips
 from .problem import EPSILON
+
+_LEVEL = 16 * EPSILON  # a smaller slope is lost in the rounding of the sums
 
 
 class Stalled(Exception):
@@ -25,10 +28,10 @@ class Vertex(NamedTuple):
     basis: Ints  # the row held at zero in each place of the basis; -1 where there is a wall or nothing
     inverse: Floats  # column k is the move that raises the miss in place k by 1 and holds the others
     slopes: Floats  # each row's slope; with `linear` they balance, which proves the minimum
-    blocked: Ints  # the unknowns that a wall holds back, in which case nothing is proved
+    blocked: NDArray[np.bool_]  # the places where a wall holds the solution back; then nothing is proved
 
 
-def solve(table: Block, misses: Floats, low: Floats, high: Floats, linear: Floats, walls: Floats | None) -> Vertex:
+def solve(table: Block, misses: Floats, low: Floats, high: Floats, linear: Floats, walls: float | None) -> Vertex:
     """Row i has the miss `misses[i] + features[i] @ z`, and the slopes `low[i]` below zero and `high[i]` above.
 
     `walls`, if given, keep each unknown within that distance of zero.
@@ -38,24 +41,28 @@ def solve(table: Block, misses: Floats, low: Floats, high: Floats, linear: Float
 
 class _Simplex:
     def __init__(
-        self, table: Block, misses: Floats, low: Floats, high: Floats, linear: Floats, walls: Floats | None
+        self, table: Block, misses: Floats, low: Floats, high: Floats, linear: Floats, walls: float | None
     ) -> None:
         self.count = count = len(linear)
-        self.rows, self.first_wall, self.linear = table.rows, len(table.strips) * STRIP, linear
+        self.rows, self.first_wall = table.rows, len(table.strips) * STRIP
         size = self.first_wall + (0 if walls is None else -(-2 * count // STRIP) * STRIP)
         strips = new_strips(size, count + 1)
-        strips[: len(table.strips), :count] = table.strips[:, :count]
         self.table = Block(strips, size)
         self.misses, self.low, self.high = np.zeros((3, size))
         self.misses[: table.rows], self.low[: table.rows], self.high[: table.rows] = misses, low, high
-        # Sums of this size are known only to their rounding, so a smaller slope counts as level.
-        masses = self._sum_rows(self.high - self.low, np.abs(strips[: len(table.strips), :count])) + np.abs(linear)
-        self.level = 16 * EPSILON * float(masses.max())
+        # Each unknown is rescaled so that the steepest possible slope along it is about 1.
+        features = strips[: len(table.strips), :count]
+        np.abs(table.strips[:, :count], out=features)
+        steepest = self._sum_rows(self.high - self.low, features) + np.abs(linear)
+        self.scales = np.ldexp(1.0, -np.frexp(steepest)[1].clip(-1000, 1000))
+        np.multiply(table.strips[:, :count], self.scales[:, None], out=features)
+        self.linear = linear * self.scales
         if walls is not None:  # a wall is a row that is free on one side and too steep to climb on the other
             wall_rows = slice(self.first_wall, self.first_wall + 2 * count)
             strips[len(table.strips) :] = 0
             kernel.active.pack(np.vstack([np.eye(count), -np.eye(count)]), strips, self.first_wall, 0)
-            self.misses[wall_rows], self.high[wall_rows] = -np.tile(walls, 2), 4 * masses.max()
+            self.misses[wall_rows], self.high[wall_rows] = -np.tile(walls / self.scales, 2), 4
+        strips[:, count] = -self.misses.reshape(-1, STRIP)
         # At first no row is held; each place of the basis holds its own unknown at zero, at no cost.
         self.basis, self.matrix = np.full(count, -1), np.eye(count)
         self.bounds = np.zeros((2, count))
@@ -77,8 +84,8 @@ class _Simplex:
                 in_wall = self.basis >= self.first_wall
                 is_row = (self.basis >= 0) & ~in_wall
                 slopes[self.basis[is_row]] = np.clip(held, *self.bounds)[is_row]
-                blocked = (self.basis[in_wall & (held > 4 * self.level)] - self.first_wall) % self.count
-                return Vertex(z, np.where(is_row, self.basis, -1), self.inverse, slopes[: self.rows], blocked)
+                rows, blocked = np.where(is_row, self.basis, -1), in_wall & (held > 4 * _LEVEL)
+                return Vertex(z * self.scales, rows, self.inverse * self.scales[:, None], slopes[: self.rows], blocked)
         raise Stalled
 
     def _restart(self) -> tuple[Floats, Floats]:
@@ -88,11 +95,12 @@ class _Simplex:
             self.inverse: Floats = np.asarray(np.linalg.inv(self.matrix), np.float64)
         except np.linalg.LinAlgError:
             raise Stalled from None
-        z = self.inverse @ np.where(self.basis >= 0, -self.misses[self.basis], 0.0)
-        r, jumps = self.state
-        r[:] = self.table.project(np.append(z, 0.0)[None]).column(0) + self.misses
-        # A miss that rounding could have flipped stays on its side.
-        above = np.where(np.abs(r) > 8 * EPSILON * np.abs(self.misses), r > 0, jumps < 0)
+        wanted = np.where(self.basis >= 0, -self.misses[self.basis], 0.0)
+        z, (r, jumps) = self.inverse @ wanted, self.state
+        r[:] = kernel.active.misses(self.table, np.append(z, 0.0))[0]
+        # A miss that rounding, its own or that of z, could have flipped stays on its side.
+        doubts = kernel.active.misses(self.table, np.append(np.abs(self.inverse) @ np.abs(wanted), 0.0))[1]
+        above = np.where(np.abs(r) > 2 * doubts, r > 0, jumps < 0)
         slopes = np.where(above, self.high, self.low)
         jumps[:] = self.low + self.high - 2 * slopes
         r[held] = jumps[held] = slopes[held] = 0
@@ -106,8 +114,8 @@ class _Simplex:
         descents = np.maximum(needed - self.bounds[1], self.bounds[0] - needed)
         lengths = np.sqrt(np.einsum("ij,ij->j", inverse, inverse))
         place = int((descents / lengths).argmax())
-        descent = descents[place] - 0.5 * self.level * lengths[place]
-        if not descent > 0.5 * self.level * lengths[place]:
+        descent = descents[place] - 0.5 * _LEVEL * lengths[place]
+        if not descent > 0.5 * _LEVEL * lengths[place]:
             return False
         rises = bool(needed[place] > self.bounds[1, place])
         edge = np.zeros(self.count + 1)

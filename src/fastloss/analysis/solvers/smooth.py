@@ -37,7 +37,7 @@ def minimise_smooth(problem: Problem, loss: Loss) -> Solution:
         # Few rows are on the curved piece, so the loss is nearly a multiple of MAE. Start from its minimum.
         kinked = minimise_kinked(problem, parse_loss("mae"))
         point = _look(problem, loss, kinked.weights)
-        if loss.early <= 4 * problem.rounding(kinked.weights):
+        if loss.early <= 4 * problem.rounding_of_predictions(kinked.weights):
             (value,) = problem.score(point.weights[None], loss)
             return Solution(point.weights, value, min(value, loss.early * (kinked.gap + loss.early / 2)))
 
@@ -51,7 +51,7 @@ def minimise_smooth(problem: Problem, loss: Loss) -> Solution:
         )
         real = np.abs(slopes) > doubt
         newton = -axes[:, ~flat] @ (slopes[~flat] / curvatures[~flat])
-        if not real.any() or point.value == math.inf:
+        if not real.any():
             return _finish(problem, loss, point, newton)
         if (real & flat).any():  # straight downhill, until some row comes onto a curved piece
             downhill = -axes[:, real & flat] @ np.sign(slopes[real & flat])
@@ -99,7 +99,7 @@ def _look(problem: Problem, loss: Loss, weights: Floats) -> _Point:
     count = len(problem.columns)
     operation = Operation(partial(_moments, loss), add, 2 * (count + 1) ** 2 + 100)
     moments = problem.orders.scan([projected(operation, chart(weights, problem.basis))], problem.threads)[0]
-    if not np.isfinite(moments[1:]).all():
+    if not np.isfinite(moments).all():
         raise ValueError(f"{loss.name!r} overflows on these orders. Rescale the target")
     moments /= problem.orders.tally.weight
     lower = moments[count + 2 :].reshape(count + 1, count + 1)[:count, :count]

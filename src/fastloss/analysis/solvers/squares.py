@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from ...data.dataset import Dataset
+from ...engine.block import Floats
 from ...losses import Loss
 from .problem import Problem, Solution, precise_misses
 
 _MOST_REFINED_VALUES = 8192
 
 
-def minimise_squares(problem: Problem, loss: Loss) -> Solution:
+def least_squares(problem: Problem) -> Floats:
     orders, weights = problem.orders, problem.least_squares
     if isinstance(orders, Dataset) and orders.block.strips.size <= _MOST_REFINED_VALUES:
         # On a small table, refinement in long doubles is nearly free and wins about three digits.
@@ -17,6 +18,11 @@ def minimise_squares(problem: Problem, loss: Loss) -> Solution:
         for _ in range(2):
             table, misses = precise_misses(orders.block, weights)
             weights = (weights - problem.basis @ ((shares * misses) @ (table @ problem.basis))).astype(float)
+    return weights
+
+
+def minimise_squares(problem: Problem, loss: Loss) -> Solution:
+    weights = least_squares(problem)
     (value,) = problem.score(weights[None], loss)
     # No weights do better than the factor's last diagonal entry.
     least = problem.least_misses if loss.root else problem.least_misses * problem.least_misses

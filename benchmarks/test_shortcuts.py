@@ -1,0 +1,78 @@
+"""The shortcuts, each on a `Dataset` that has cached nothing."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+
+import fastloss as fl
+
+from . import peers
+from .conftest import least_time, same_numbers
+from .test_tile import plain_tile
+
+
+def scoring_race(race, report, job, X, y, sets):
+    orders, numba = fl.Dataset(X, y), peers.mae_numba(X, y)
+    numba(sets[:1])
+    rivals = {"Numba": partial(numba, sets), "the tile": partial(plain_tile, orders, sets)}
+    seconds = race(f"MAE, {job}", lambda: fl.evaluate(orders, sets, "mae"), rivals)
+    found, quickest = least_time(lambda: fl.best(orders, sets, "mae"))
+    assert found.indices[0] == fl.evaluate(orders, sets, "mae").argmin()
+    report(f"    best of them: {quickest * 1e3:.3g} ms, {seconds / quickest:.3g}x evaluate")
+
+
+@pytest.mark.parametrize(
+    ("rows", "features", "count", "spread"),
+    [
+        (10**6, 3, 16_384, "clustered"),
+        (10**6, 3, 100_000, "scattered"),
+        (10**6, 8, 16_384, "clustered"),
+        (250_000, 8, 100_000, "scattered"),
+        (500_000, 16, 16_384, "clustered"),
+        (100_000, 16, 100_000, "scattered"),
+    ],
+)
+def test_folding_and_best(race, report, rows, features, count, spread):
+    X, y, weights = peers.orders(rows, features)
+    sets = peers.candidates(weights, count, getattr(peers, spread.upper()))
+    scoring_race(race, report, f"{rows:,} x {features}, {count:,} {spread} sets", X, y, sets)
+
+
+def test_a_landscape_of_flights(race, report, real_data):
+    orders = fl.read(real_data / "flights.parquet", "arr_delay", ["dep_delay", "distance"], missing="drop")
+    sets = fl.grid(orders, [1, 0, -5], {"dep_delay": np.linspace(0.8, 1.2, 101), "intercept": np.linspace(-10, 0, 101)})
+    rows = orders.block.to_rows()
+    scoring_race(race, report, "flights, a grid of 101 x 101", rows[:, :2], rows[:, 2].copy(), sets)
+
+
+@pytest.mark.parametrize(("rows", "features"), [(10**7, 3), (4 * 10**6, 8), (2 * 10**6, 16)])
+def test_mse(race, rows, features):
+    X, y, weights = peers.orders(rows, features)
+    orders, sets = fl.Dataset(X, y), peers.candidates(weights, 100_000, peers.SCATTERED)
+
+    def ours():
+        orders.factor = None
+        return fl.evaluate(orders, sets, "mse")
+
+    rivals = {"the Gram formula": partial(peers.mse_gram(X, y), sets), "NumPy's QR": partial(peers.mse_qr(X, y), sets)}
+    race(f"MSE, {rows:,} x {features}, 100,000 sets", ours, rivals)
+
+
+@pytest.mark.parametrize(("rows", "features"), [(10**7, 3), (4 * 10**6, 8), (2 * 10**6, 16)])
+def test_sweep_and_slope(race, report, rows, features):
+    X, y, weights = peers.orders(rows, features)
+    orders, values = fl.Dataset(X, y), weights[0] + np.linspace(-2.5, 2.5, 25_001)
+
+    def ours():
+        orders.factor = None
+        return fl.sweep(orders, weights, "x0", "mae", values)
+
+    race(
+        f"MAE sweep with its exact minimum, {rows:,} x {features}, 25,001 values",
+        ours,
+        {"sort and prefix sums": partial(peers.mae_sweep_sorted(X, y), weights, values)},
+        lambda swept, theirs: same_numbers(swept.losses, theirs),
+    )
+    one, slopes = (least_time(partial(call, orders, weights, "mae"))[1] for call in (fl.evaluate, fl.slope))
+    report(f"    slope takes {slopes / one:.2f} times as long as scoring one set")

@@ -1,0 +1,182 @@
+"""A differential campaign: generated cases through every shortcut and fit, against fractions and HiGHS.
+
+    python -m tests.campaign FIRST_SEED COUNT
+
+A seed names one case. `test_campaign.py` runs the first few, and every seed that ever failed.
+"""
+
+import math
+import sys
+import traceback
+import warnings
+from collections import Counter
+from contextlib import nullcontext
+from typing import NamedTuple
+
+import numpy as np
+
+import fastloss as fl
+from fastloss import kernel
+
+from . import forcing
+from .exact import assert_promised, rival_weights, score_range
+from .examples import SHAPES, awkward
+
+
+class Case(NamedTuple):
+    shape: str
+    X: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray
+    sample_weight: np.ndarray | None
+    loss: str
+    steps: np.ndarray  # for each weight, a change that moves predictions by about a typical miss
+
+    @property
+    def orders(self):
+        return fl.Dataset(self.X, self.y, sample_weight=self.sample_weight)
+
+    def range(self, weights):
+        return score_range(self.X, self.y, weights, self.loss, self.sample_weight)
+
+    def check(self, score, weights):
+        if score != math.inf or self.range(weights)[1] < 1e150:  # infinity is allowed only near overflow
+            assert_promised(score, self.X, self.y, weights, self.loss, self.sample_weight)
+
+
+def make_case(rng, convex, most_rows):
+    shape, features = rng.choice(SHAPES), rng.choice([0, 1, 1, 2, 2, 3, 3, 4, 6])
+    rows = int(rng.choice([rng.integers(1, 8), rng.integers(8, 50), rng.integers(50, most_rows)], p=[0.2, 0.6, 0.2]))
+    X, y, weights = awkward(shape, rows, features, rng)
+    # Powers of two keep ties exact; 2**480 is about 1e144, and the data has more on top.
+    top = rng.choice([0, 0, 40, 200, 498])
+    scales = 2.0 ** rng.integers(-top, top + 1, features + 1)
+    unit, steps = scales[-1], scales[-1] / np.append(scales[:-1], 1)
+    sample_weight = [None, None, rng.integers(0, 4, rows) + 0.0, np.exp(rng.normal(0, 4, rows))][rng.integers(4)]
+    if sample_weight is not None:
+        sample_weight[0] += 1
+        sample_weight *= 2.0 ** rng.integers(-top, top + 1)
+    level, width = rng.choice([0.01, 0.25, 0.5, 0.9, 0.99]), float(unit * rng.choice([1e-9, 1e-3, 0.25, 1, 5, 1e3]))
+    losses = ["mse", "rmse", "mae", "mae", "max", f"quantile:{level}", f"expectile:{level}", f"huber:{width!r}"]
+    losses += [] if convex else [f"outside:{float(unit * rng.integers(3))!r},{float(unit * rng.integers(3))!r}"]
+    sizes = np.append(np.maximum(np.median(np.abs(X), axis=0), 1), 1)
+    return Case(
+        shape, X * scales[:-1], y * unit, weights * steps, sample_weight, str(rng.choice(losses)), steps / sizes
+    )
+
+
+def candidates(case, rng):
+    moves = rng.uniform(-1, 1, (rng.integers(60, 400), len(case.weights))) * rng.choice([1e-9, 0.01, 1, 4])
+    if rng.random() < 0.4:  # a lattice: duplicates, ties and misses on the edges of boxes
+        moves = (4 * moves).round() / 4
+    moves[:, rng.random(moves.shape[1]) < 0.2] = 0
+    moves[rng.integers(len(moves))] *= rng.choice([1, 1e6])
+    moves[0] = 0
+    return case.weights + moves * case.steps
+
+
+def check_evaluate(rng):
+    case = make_case(rng, False, 150)
+    sets = candidates(case, rng)
+    plain = fl.evaluate(case.orders, sets, case.loss)
+    with forcing.shortcuts():
+        scores = fl.evaluate(case.orders, sets, case.loss)
+    with np.errstate(all="ignore"):
+        most_apart = np.nan_to_num(np.abs(scores / plain - 1)).argmax()
+    assert not np.isnan(scores).any()
+    for k in {0, most_apart}:
+        case.check(scores[k], sets[k])
+    case.check(plain[most_apart], sets[most_apart])
+    _, first, same = np.unique(sets, axis=0, return_index=True, return_inverse=True)
+    assert np.array_equal(scores, scores[first][same.ravel()])
+
+
+def check_best(rng):
+    case = make_case(rng, False, 150)
+    sets, top = candidates(case, rng), rng.choice([1, 3])
+    scores = fl.evaluate(case.orders, sets, case.loss)
+    with forcing.shortcuts():
+        found = fl.best(case.orders, sets, case.loss, top=top)
+    assert len(set(found.indices)) == top
+    for index, score, expected in zip(found.indices, found.losses, np.argsort(scores, kind="stable"), strict=False):
+        if score != scores[index]:
+            case.check(score, sets[index])
+        assert index == expected or case.range(sets[index])[0] <= case.range(sets[expected])[1]
+
+
+def check_sweep(rng):
+    case = make_case(rng, True, 150)
+    column = rng.integers(len(case.weights))
+    moves = [np.linspace(-4, 4, 33), rng.standard_cauchy(40), rng.integers(-3, 4, 40)][rng.integers(3)]
+    orders, values = case.orders, case.weights[column] + moves * case.steps[column]
+    with forcing.shortcuts():
+        found = fl.sweep(orders, case.weights, orders.names[column], case.loss, values)
+
+    def at(value):
+        return np.where(np.arange(len(case.weights)) == column, value, case.weights)
+
+    lowest, other = found.losses.argmin(), rng.integers(len(values))
+    case.check(found.losses[other], at(values[other]))
+    case.check(found.best_loss, at(found.best_value))
+    least = case.range(at(found.best_value))
+    assert least[0] <= case.range(at(values[lowest]))[1]
+    for end, side in zip(found.best_interval, (-1, 1), strict=True):
+        if math.isfinite(end):
+            assert case.range(at(end))[0] <= least[1]
+            assert case.range(at(end + side * 1e-4 * case.steps[column]))[1] >= least[0]
+
+
+def check_fit(rng):
+    case = make_case(rng, True, 700)
+    with forcing.shortcuts():
+        found = fl.fit(case.orders, case.loss)
+    weights = np.asarray(found.weights)
+    low, high = case.range(weights)
+    assert low <= found.loss <= high
+    assert 0 <= found.gap <= found.loss
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        rival = rival_weights(case.X, case.y, case.loss, case.sample_weight)
+    if rival is not None and np.isfinite(rival).all():
+        theirs = case.range(rival)[1]
+        assert low <= theirs * (1 + 1e-10), f"{found.loss!r} is above {theirs!r}"
+        assert found.loss - found.gap <= theirs
+
+
+CHECKS = (check_evaluate, check_best, check_sweep, check_fit)
+
+
+def run(seed):
+    """The case's outcome: "right", or "refused" if its numbers overflow. Anything else raises."""
+    rng, before = np.random.default_rng(seed), kernel.name
+    kernel.use(kernel.runnable()[seed // 8 % len(kernel.runnable())])
+    try:
+        with forcing.small_blocks() if seed // 4 % 2 else nullcontext():
+            CHECKS[seed % len(CHECKS)](rng)
+    except ValueError as error:
+        if "overflow" not in str(error):
+            raise
+        return "refused"
+    finally:
+        kernel.use(before)
+    return "right"
+
+
+def main(first, count):
+    warnings.simplefilter("error", RuntimeWarning)
+    outcomes = Counter()
+    for seed in range(first, first + count):
+        try:
+            outcomes[run(seed)] += 1
+        except Exception as error:
+            outcomes["failed"] += 1
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            case = make_case(np.random.default_rng(seed), seed % 4 > 1, 700 if seed % 4 == 3 else 150)
+            print(seed, CHECKS[seed % 4].__name__, case.shape, case.X.shape, case.loss, end=" ")
+            print(f"{place.name}:{place.lineno} {error!r:.120}", flush=True)
+    print(dict(outcomes))
+    return int(outcomes["failed"] > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))

@@ -1,0 +1,66 @@
+"""Orders for tests."""
+
+import numpy as np
+
+from fastloss.losses import EXAMPLES, parse_loss
+
+# A new loss is tested as soon as it has an example in `fastloss.losses`.
+LOSSES = EXAMPLES
+CONVEX = tuple(name for name in LOSSES if parse_loss(name).is_convex)
+
+NAMES = ["km", "lights", "couriers"]
+X = [[1, 2, 4], [2, 0, 3], [3, 4, 6], [4, 3, 1], [2, 1, 2]]
+MINUTES = [12, 12.5, 20, 24, 48.5]
+RULE = {"km": 3, "lights": 1.5, "couriers": -0.5, "intercept": 8}
+
+
+def deliveries(rows, features=3, seed=0):
+    """Skewed features, uneven noise and a few long delays; and the weights that made them."""
+    rng = np.random.default_rng(seed)
+    X = rng.gamma(2, 2, (rows, features))
+    weights = np.append(rng.normal(1, 1, features), 8)
+    noise = rng.normal(size=rows) * rng.uniform(1, 4, rows) + (rng.random(rows) < 0.03) * rng.exponential(30, rows)
+    return X, X @ weights[:-1] + weights[-1] + noise, weights
+
+
+def around(weights, count, spread, seed=1):
+    return weights + spread * np.random.default_rng(seed).uniform(-1, 1, (count, len(weights)))
+
+
+SHAPES = ("plain", "ties", "decimals", "exact", "mostly_exact", "timestamps", "collinear", "heavy", "leverage")
+SHAPES += ("outlier", "rare", "sorted", "repeated")
+
+
+def awkward(shape, rows, features, rng):
+    """A table of one of the `SHAPES`, and weights that fit it fairly well."""
+    X, weights = rng.normal(2, 2, (rows, features)), rng.normal(0, 2, features + 1)
+    noise = rng.normal(size=rows)
+    if shape in ("ties", "decimals", "mostly_exact"):
+        digits = int(shape == "decimals")
+        X, weights, noise = X.round(digits), weights.round(digits), (2 * noise).round()
+    if shape in ("exact", "mostly_exact"):
+        noise *= 20 * (rng.random(rows) < 0.15) * (shape != "exact")
+    if shape == "heavy":
+        X, noise = rng.standard_cauchy(X.shape), rng.standard_cauchy(rows)
+    if shape == "outlier":
+        noise[rng.integers(rows)] = 10.0 ** rng.integers(3, 14)
+    if shape == "repeated":
+        chosen = rng.integers(min(rows, 6), size=rows)
+        X, noise = X[chosen], noise[chosen]
+    if features and shape == "timestamps":
+        X[:, 0], weights[0] = 1.6e12 + 6e4 * rng.integers(0, 1000, rows), 5e-7
+        weights[-1] -= 8e5
+    if features and shape == "collinear":
+        X[:, -1] = 3 * X[:, 0] if features > 1 and rng.random() < 0.5 else rng.choice([0, 7])
+    if features and shape == "rare":
+        X[:, -1] = 0
+        X[rng.integers(rows, size=rng.integers(1, 4)), -1] = 1
+    if features and shape == "leverage":
+        X[rng.integers(rows), 0] *= 10.0 ** rng.integers(2, 8)
+    y = X @ weights[:-1] + weights[-1] + noise
+    if shape == "decimals":
+        y = y.round(2)
+    if features and shape == "leverage" and rng.random() < 0.5:
+        y = np.clip(y, -50, 50)
+    order = np.argsort(y) if shape == "sorted" else slice(None)
+    return X[order], y[order], weights

@@ -1,0 +1,32 @@
+"""Makes small inputs take the routes that only large ones would."""
+
+from contextlib import ExitStack, contextmanager
+from unittest import mock
+
+from fastloss.analysis import evaluate
+from fastloss.analysis.shortcuts import boxes, factor, pruning
+from fastloss.analysis.solvers import kinked
+from fastloss.engine import scan
+
+
+@contextmanager
+def shortcuts():
+    """Every shortcut is taken wherever it is valid."""
+    with ExitStack() as stack:
+        for module, name, value in [
+            (evaluate, "THREAD_WORK", 0),
+            (boxes, "planning_pays", lambda *_: True),
+            (boxes, "LEAST_GAIN", 0.0),
+            (factor, "factor_pays", lambda *_: True),
+            (pruning, "_plane_cost", lambda *_: 0.001),
+            (kinked, "DIRECT_ROWS", 100),
+        ]:
+            stack.enter_context(mock.patch.object(module, name, value))
+        yield
+
+
+@contextmanager
+def small_blocks(rows=48):
+    """Every pass is cut into many blocks, so that every merge runs."""
+    with mock.patch.object(scan, "task_rows", lambda *_: rows):
+        yield

@@ -1,0 +1,62 @@
+"""SciPy's optimisers and scikit-learn."""
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy.optimize import differential_evolution, minimize
+from sklearn.linear_model import LinearRegression
+from sklearn.utils.estimator_checks import check_estimator
+
+import fastloss as fl
+from fastloss.sklearn import Regressor
+
+from .examples import CONVEX, deliveries
+
+
+@pytest.fixture(scope="module")
+def orders():
+    return fl.Dataset(*deliveries(2000)[:2])
+
+
+@pytest.mark.parametrize("loss", [name for name in CONVEX if name != "max"])
+def test_minimize_with_the_gradient(orders, loss):
+    objective = fl.objective(orders, loss)
+    assert minimize(objective, np.zeros(4), jac=objective.gradient).fun == approx(fl.fit(orders, loss).loss, rel=1e-5)
+
+
+@pytest.mark.parametrize("loss", CONVEX)
+def test_the_gradient_is_the_slope(orders, loss):
+    assert fl.objective(orders, loss).gradient([1, 2, 3, 4]) == approx(
+        fl.slope(orders, [1, 2, 3, 4], loss).left, rel=1e-12
+    )
+
+
+@pytest.mark.parametrize("loss", ["mse", "mae"])
+def test_differential_evolution_passes_columns(orders, loss):
+    objective = fl.objective(orders, loss, layout="columns")
+    found = differential_evolution(objective, [(-10, 10)] * 4, vectorized=True, updating="deferred", tol=1e-7, seed=0)
+    assert found.fun == approx(fl.fit(orders, loss).loss, rel=1e-5)
+
+
+def test_orientation_is_never_guessed(orders):
+    square = np.arange(16.0).reshape(4, 4)
+    assert (
+        fl.objective(orders, "mae", layout="columns")(square).tolist() == fl.evaluate(orders, square.T, "mae").tolist()
+    )
+    with pytest.raises(ValueError, match="layout='columns'"):
+        fl.objective(orders, "mae", layout="columns")(np.zeros((9, 4)))
+    with pytest.raises(ValueError, match="layout must be"):
+        fl.objective(orders, "mae", layout="auto")
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.parametrize("loss", ["mse", "mae", "quantile:0.6", "huber:1", "expectile:0.6"])
+def test_the_regressor_passes_scikit_learns_checks(loss):
+    assert {each["status"] for each in check_estimator(Regressor(loss=loss))} <= {"passed", "skipped"}
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_the_regressor_matches_linear_regression(intercept):
+    X, y, _ = deliveries(300)
+    ours, theirs = (kind(fit_intercept=intercept).fit(X, y, X[:, 0]) for kind in (Regressor, LinearRegression))
+    assert ours.predict(X) == approx(theirs.predict(X), rel=1e-11)

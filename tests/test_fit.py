@@ -1,0 +1,168 @@
+import numpy as np
+import pytest
+from pytest import approx
+
+import fastloss as fl
+from fastloss.analysis.solvers import simplex
+
+from . import forcing
+from .exact import rival_weights, score_range
+from .examples import CONVEX, RULE, SHAPES, awkward, deliveries
+
+HARD = [*CONVEX, "quantile:0.01", "quantile:0.99", "expectile:0.01", "huber:0.01"]
+
+
+@pytest.mark.parametrize("loss", HARD)
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_no_worse_than_highs_or_scipy(loss, shape, weighted):
+    rng = np.random.default_rng(HARD.index(loss))
+    X, y, _ = awkward(shape, 330, 2, rng)
+    importance = rng.integers(0, 5, 330) if weighted else None
+    orders = fl.Dataset(X, y, sample_weight=importance)
+    theirs = score_range(X, y, rival_weights(X, y, loss, importance), loss, importance)[1]
+    with forcing.shortcuts():
+        folded = fl.fit(orders, loss)
+    for result in (fl.fit(orders, loss), folded):
+        low, high = score_range(X, y, np.asarray(result.weights), loss, importance)
+        assert low <= result.loss <= high
+        assert low <= theirs * (1 + 1e-10)
+        assert 0 <= result.loss - result.gap <= theirs
+
+
+@pytest.mark.parametrize("loss", ["mae", "quantile:0.01", "quantile:0.99"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_sampling_and_folding_reach_what_the_simplex_method_does_alone(loss, shape, monkeypatch):
+    X, y, _ = awkward(shape, 60_000, 3, np.random.default_rng(1))
+    orders = fl.Dataset(X, y)
+    folded = fl.fit(orders, loss)
+    monkeypatch.setattr("fastloss.analysis.solvers.kinked.DIRECT_ROWS", 10**9)
+    alone = fl.fit(orders, loss)
+    assert abs(folded.loss - alone.loss) <= max(folded.gap, alone.gap)
+    assert (
+        folded.gap <= 1e-11 * folded.loss + 1e-13 * (abs(X) @ abs(np.asarray(folded.weights)[:-1]) + abs(y)).mean() * 50
+    )
+
+
+@pytest.mark.parametrize("loss", CONVEX)
+def test_every_build_finds_the_same_minimum(build, loss):
+    X, y, _ = deliveries(20_000, 6)
+    orders = fl.Dataset(X, y)
+    result = fl.fit(orders, loss)
+    slopes = fl.slope(orders, result.weights, loss)
+    assert (slopes.left < 1e-10).all()
+    assert (slopes.right > -1e-10).all()
+    assert result.loss == fl.evaluate(orders, result.weights, loss)
+    assert result.gap < 1e-11 * result.loss
+    assert result.undetermined == ()
+
+
+@pytest.mark.parametrize("unit", [1, 1e-8, 1e120])
+def test_misses_of_exactly_zero_in_any_units(unit):
+    result = fl.fit(fl.Dataset(range(5), np.array([5, 7, 9, 11, 40]) * unit), "mae")
+    assert [*result.weights.values(), result.loss] == approx([2 * unit, 5 * unit, 5.4 * unit], rel=1e-14, abs=0)
+
+
+@pytest.mark.parametrize("loss", CONVEX)
+def test_units_of_the_features_do_not_matter(loss):
+    X, y, _ = deliveries(500)
+    units = np.array([1e-90, 1e7, 1e100])
+    plain, scaled = (np.asarray(fl.fit(fl.Dataset(X * each, y), loss).weights) for each in (1, units))
+    assert scaled * [*units, 1] == approx(plain, rel=1e-9)
+
+
+@pytest.mark.parametrize("loss", ["mae", "quantile:0.9", "huber:2"])
+@pytest.mark.parametrize("rows", [200, 40_000])
+def test_how_wild_an_outlier_is_does_not_matter(loss, rows):
+    X, y, _ = deliveries(rows)
+    fits = []
+    for y[7] in (1e4, 1e15, 1e100):
+        fits.append(np.asarray(fl.fit(fl.Dataset(X, y), loss).weights))
+    assert fits[1] == approx(fits[0], rel=1e-10)
+    assert fits[2] == approx(fits[0], rel=1e-10)
+
+
+def test_where_no_single_weight_can_improve():
+    orders = fl.Dataset([10, 11, 12], [20, 22, 24])
+    assert fl.sweep(orders, [0, 22], "x0", "mae").best_loss == approx(4 / 3)
+    assert fl.fit(orders, "mae").loss == approx(0, abs=1e-14)
+
+
+def test_collinear_columns_give_a_minimiser_and_say_so():
+    X = np.column_stack([[1, 1, 1, 0, 0, 0], [0, 0, 0, 1, 1, 1]])
+    orders = fl.Dataset(X, [20, 22, 30, 31, 35, 36], ["weekday", "weekend"])
+    result = fl.fit(orders, "mae")
+    assert fl.predict(orders, result.weights).tolist() == [22] * 3 + [35] * 3
+    assert (result.loss, result.undetermined) == (2.5, ("weekday", "weekend", "intercept"))
+    assert "Not determined" in str(result)
+
+
+@pytest.mark.parametrize("loss", CONVEX)
+def test_only_tangled_weights_are_undetermined(loss):
+    X, y, _ = deliveries(3000)
+    start, span = 1.7e9 + (1000 * X[:, 0]).round(), (60 * X[:, 1]).round()
+    columns = {"start": start, "end": start + span, "span": span, "km": X[:, 2], "zero": 0 * y}
+    result = fl.fit(fl.Dataset(columns, y), loss)
+    assert result.undetermined == ("start", "end", "span", "zero")
+    assert result.loss == approx(fl.fit(fl.Dataset(columns, y, ["start", "span", "km"]), loss).loss, rel=1e-7)
+
+
+@pytest.mark.parametrize("loss", CONVEX)
+def test_fewer_rows_than_weights(loss):
+    X, y, _ = deliveries(3, 8)
+    result = fl.fit(fl.Dataset(X, y), loss)
+    assert result.loss < 1e-12
+    assert len(result.undetermined) == 9
+
+
+@pytest.mark.parametrize("loss", CONVEX)
+def test_timestamp_sized_features(loss):
+    result = fl.fit(fl.Dataset(1.6e12 + 60_000 * np.arange(6), 10 + 3 * np.arange(6)), loss)
+    assert result.weights["x0"] == approx(5e-5, rel=1e-8)
+    assert result.loss < 1e-7
+
+
+def test_massive_ties():
+    i = np.arange(210_000)
+    result = fl.fit(fl.Dataset(i % 100, 5 + 2 * (i % 100) + 50 * (i % 7 == 0)), "mae")
+    assert [*result.weights.values(), result.loss] == [2, 5, 50 / 7]
+
+
+@pytest.mark.parametrize("sample_weight", [None, [1] * 4])
+def test_tied_medians(sample_weight):
+    result = fl.fit(fl.Dataset(None, [10, 20, 40, 70], sample_weight=sample_weight), "mae")
+    assert result.loss == 20
+    assert 20 <= result.weights["intercept"] <= 40
+
+
+@pytest.mark.parametrize("loss", CONVEX)
+@pytest.mark.parametrize("frozen", [["x1"], ["intercept"], [f"x{j}" for j in range(1, 12)]])
+def test_freezing_is_moving_into_the_target(loss, frozen):
+    X, y, _ = deliveries(400, 12)
+    result = fl.fit(fl.Dataset(X, y), loss, fixed=dict.fromkeys(frozen, 1.25))
+    is_free = np.array([f"x{j}" not in frozen for j in range(12)])
+    rest = y - 1.25 * (X[:, ~is_free].sum(axis=1) + ("intercept" in frozen))
+    expected = fl.fit(fl.Dataset(X[:, is_free], rest, intercept="intercept" not in frozen), loss)
+    assert result.loss == approx(expected.loss, rel=1e-12)
+    assert {result.weights[name] for name in frozen} == {1.25}
+
+
+def test_with_everything_frozen_it_only_scores(five):
+    result = fl.fit(five, "mae", fixed=RULE)
+    assert (dict(result.weights), result.loss, result.gap) == (RULE, 6.8, 0)
+
+
+@pytest.mark.parametrize("loss", CONVEX)
+def test_a_target_of_zeros(loss):
+    result = fl.fit(fl.Dataset(deliveries(50)[0], np.zeros(50)), loss)
+    assert (list(result.weights.values()), result.loss) == ([0] * 4, 0)
+
+
+def test_refusals(five, monkeypatch):
+    with pytest.raises(ValueError, match="not convex"):
+        fl.fit(five, "outside:5,10")
+    with pytest.raises(ValueError, match="unknown weight 'kms'"):
+        fl.fit(five, "mae", fixed={"kms": 1})
+    monkeypatch.setattr(simplex._Simplex, "_pivot", lambda self: True)  # it never arrives
+    with pytest.raises(ValueError, match="could not reach the minimum"):
+        fl.fit(five, "mae")
