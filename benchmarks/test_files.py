@@ -124,9 +124,7 @@ def test_streamed_memory(report, year):
     for files in (year[:2], year):
         scan, fit = ([*map(float, python("-c", _MEASURED, job, *files).split())] for job in ("scan", "fit"))
         assert scan[0] * 0.999 < fit[0] <= scan[0]
-        report(
-            f"stream of {len(files)}0,000,000 rows, peak memory: scan {scan[1]:.0f} MB, MAE fit {fit[1]:.0f} MB ({fit[2]:.1f} s)"
-        )
+        report(f"stream of {len(files)}0 M rows, peak: scan {scan[1]:.0f} MB, MAE fit {fit[1]:.0f} MB ({fit[2]:.1f} s)")
 
 
 @mock.patch.dict(os.environ)  # a cluster sets OMP_NUM_THREADS

@@ -163,6 +163,6 @@ def test_refusals(five, monkeypatch):
         fl.fit(five, "outside:5,10")
     with pytest.raises(ValueError, match="unknown weight 'kms'"):
         fl.fit(five, "mae", fixed={"kms": 1})
-    monkeypatch.setattr(simplex._Simplex, "_pivot", lambda self: True)  # it never arrives
+    monkeypatch.setattr(simplex._Simplex, "_improve", lambda self: True)  # it never arrives
     with pytest.raises(ValueError, match="could not reach the minimum"):
         fl.fit(five, "mae")

@@ -90,11 +90,18 @@ def pool(into: Floats, other: Floats, losses: Sequence[Loss]) -> None:
 def worst(block: Block, weights: Floats, loss: Loss, top: int) -> tuple[Floats, Floats]:
     """The total loss and the weight of early and late rows; and (loss, miss, row) of the top rows, unsorted."""
 
-def pivot(
-    block: Block, edge: Floats, descent: float, limit: float, state: Floats, gradient: Floats, scratch: Floats
-) -> tuple[int, float]:
-    """Step along `edge` until the slope has risen by `descent`; give the row there (or -1) and the distance.
+def descend(block: Block, state: Floats, gradient: Floats, scales: Floats, level: float, steps: int) -> Floats:
+    """Take steps of steepest descent, and give their sum.
 
-    `state` holds each row's miss, and the change in its slope at its next kink. It and `gradient` are
-    updated. `limit` is a guess at the distance, and `scratch` holds four doubles a row.
+    `state` has four rows: each table row's miss, the change in its slope at its next kink, and its
+    slopes below and above zero. It and `gradient` are updated. `scales` are the unknowns' natural units,
+    in which a slope under `level` counts as none.
     """
+
+def pivot(
+    block: Block, state: Floats, gradient: Floats, scales: Floats, level: float, most: int, inverse: Floats, basis: Ints
+) -> tuple[int, bool]:
+    """Like `descend`, from vertex to vertex. Gives the steps taken, and whether an edge led down for ever."""
+
+def column_sums(block: Block, factors: Floats, absolute: bool) -> Floats:
+    """Each feature, or its size, times `factors`, summed over whole strips."""

@@ -28,7 +28,7 @@ from . import region, simplex
 from .problem import Problem, Solution, chart, not_reached, precise_misses
 from .squares import least_squares
 
-DIRECT_ROWS = 6000  # up to here, sampling and folding save nothing
+DIRECT_ROWS = 25_000  # up to here, sampling and folding save nothing
 _MOST_ROUNDS = 200
 _STREAM_VALUES = 1_500_000  # in a stream's sample, and in the rows that one of its folds keeps
 
@@ -190,15 +190,13 @@ def _solve(
 ) -> tuple[_Found, simplex.Vertex]:
     """Minimise the loss of `rows`, each standing for 1 / `rate`, plus the folded rows' plane `moments`."""
     moments = np.zeros(basis.shape[1] + 1) if moments is None else moments
-    charted, weights = rows.project(chart(origin, basis)), rows.row_weights() / rate
-    misses = jitter - charted.column(charted.features)
-    vertex = simplex.solve(charted, misses, -loss.late * weights, loss.early * weights, moments[1:], walls)
+    weights = rows.row_weights() / rate
+    vertex = simplex.solve(
+        rows, chart(origin, basis), jitter, -loss.late * weights, loss.early * weights, moments[1:], walls
+    )
     pinned = jittered = origin + basis @ vertex.z
     is_row = vertex.basis >= 0
     pins, moves = rows.take(vertex.basis[is_row]), basis @ vertex.inverse[:, is_row]
     for _ in range(2):
         pinned = (pinned - moves @ precise_misses(pins, pinned)[1]).astype(float)
-    # Each row's loss is at least its slope times its miss, and with balanced slopes that sum is constant.
-    true_misses = charted.project(np.append(vertex.z, [-1.0, 0.0])[None]).column(0)
-    floor = moments[0] + moments[1:] @ vertex.z + (vertex.slopes * true_misses).sum()
-    return _Found(jittered, pinned, float(floor) / problem.orders.tally.weight), vertex
+    return _Found(jittered, pinned, float(moments[0] + vertex.floor) / problem.orders.tally.weight), vertex

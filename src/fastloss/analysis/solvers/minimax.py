@@ -49,18 +49,16 @@ def _solve(problem: Problem, rows: Block, origin: Floats, jitter: float) -> tupl
     count, largest = len(problem.columns), np.abs(charted[:, -1]).max()
     table = np.zeros((2 * rows.rows, count + 2))
     table[:, :count], table[:, count] = np.vstack([charted[:, :-1], -charted[:, :-1]]), -1
-    excess = np.concatenate([-charted[:, -1], charted[:, -1]]) - largest
+    table[:, -1] = np.concatenate([charted[:, -1], -charted[:, -1]]) + largest
     linear, ones = np.append(np.zeros(count), 1.0), np.ones(len(table))
-    # The best weights miss by at most `largest`, as `origin` does, so they lie within these walls.
-    walls = 4 * largest
-    jittered = excess - jitter * largest * noise(len(table))
-    vertex = simplex.solve(Block.from_rows(table), jittered, 0 * ones, 2 * ones, linear, walls)
+    shifts, as_they_are = -jitter * largest * noise(len(table)), np.eye(count + 2, count + 3)
+    # The best weights miss by at most `largest`, as `origin` does, so they lie well within the walls.
+    vertex = simplex.solve(Block.from_rows(table), as_they_are, shifts, 0 * ones, 2 * ones, linear, 4 * largest)
 
-    floor = largest + vertex.z[-1] + vertex.slopes @ (excess + table[:, :-1] @ vertex.z)
     weights, bound = origin + problem.basis @ vertex.z[:-1], largest + vertex.z[-1]
     is_row = vertex.basis >= 0
     side, pinned = np.divmod(vertex.basis[is_row], rows.rows)
     for _ in range(2):  # put the pinning rows on the bound without the jitter
         move = vertex.inverse[:, is_row] @ ((1 - 2 * side) * precise_misses(rows.take(pinned), weights)[1] - bound)
         weights, bound = (weights - problem.basis @ move[:-1]).astype(float), bound - move[-1]
-    return weights, 0.0 if vertex.blocked.any() else float(floor)
+    return weights, 0.0 if vertex.blocked.any() else float(largest + vertex.floor)

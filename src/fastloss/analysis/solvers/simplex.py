@@ -14,8 +14,10 @@ from numpy.typing import NDArray
 
 from ... import kernel
 from ...engine.block import STRIP, Block, Floats, Ints, new_strips
+from ...engine.scan import LONGEST_TASK, READ_COST
 from .problem import EPSILON
 
+_FEWEST_VALUES_TO_NARROW = 60_000
 _LEVEL = 16 * EPSILON  # a smaller slope is lost in the rounding of the sums
 
 
@@ -27,118 +29,141 @@ class Vertex(NamedTuple):
     z: Floats
     basis: Ints  # the row held at zero in each place of the basis; -1 where there is a wall or nothing
     inverse: Floats  # column k is the move that raises the miss in place k by 1 and holds the others
-    slopes: Floats  # each row's slope; with `linear` they balance, which proves the minimum
+    # Without the shifts, the total is nowhere less than this: each row's loss is at least its slope here
+    # times its miss, and as the slopes balance `linear`, that sum is the same for every z.
+    floor: float
     blocked: NDArray[np.bool_]  # the places where a wall holds the solution back; then nothing is proved
 
 
-def solve(table: Block, misses: Floats, low: Floats, high: Floats, linear: Floats, walls: float | None) -> Vertex:
-    """Row i has the miss `misses[i] + features[i] @ z`, and the slopes `low[i]` below zero and `high[i]` above.
+def solve(
+    rows: Block, matrix: Floats, shifts: Floats, low: Floats, high: Floats, linear: Floats, walls: float | None
+) -> Vertex:
+    """`matrix` projects each row to features and a target. Its miss is `features @ z - target + shift`.
 
-    `walls`, if given, keep each unknown within that distance of zero.
+    Its slope is `low` below zero and `high` above. `walls` keep each unknown within that distance of zero.
     """
-    return _Simplex(table, misses, low, high, linear, walls).run()
+    return _Simplex(rows, matrix, shifts, low, high, linear, walls).run()
 
 
 class _Simplex:
     def __init__(
-        self, table: Block, misses: Floats, low: Floats, high: Floats, linear: Floats, walls: float | None
+        self,
+        rows: Block,
+        matrix: Floats,
+        shifts: Floats,
+        low: Floats,
+        high: Floats,
+        linear: Floats,
+        walls: float | None,
     ) -> None:
         self.count = count = len(linear)
-        self.rows, self.first_wall = table.rows, len(table.strips) * STRIP
+        self.rows, self.first_wall, self.linear, self.shifts = rows.rows, len(rows.strips) * STRIP, linear, shifts
         size = self.first_wall + (0 if walls is None else -(-2 * count // STRIP) * STRIP)
         strips = new_strips(size, count + 1)
         self.table = Block(strips, size)
-        self.misses, self.low, self.high = np.zeros((3, size))
-        self.misses[: table.rows], self.low[: table.rows], self.high[: table.rows] = misses, low, high
-        # Each unknown is rescaled so that the steepest possible slope along it is about 1.
-        features = strips[: len(table.strips), :count]
-        np.abs(table.strips[:, :count], out=features)
-        steepest = self._sum_rows(self.high - self.low, features) + np.abs(linear)
-        self.scales = np.ldexp(1.0, -np.frexp(steepest)[1].clip(-1000, 1000))
-        np.multiply(table.strips[:, :count], self.scales[:, None], out=features)
-        self.linear = linear * self.scales
+        strips[len(rows.strips) :] = 0
+        step = STRIP * max(1, int(LONGEST_TASK / STRIP / matrix.size))
+        for start in range(0, rows.rows, step):
+            kernel.active.project(rows.piece(start, step), matrix, strips[start // STRIP :])
+        self.state = np.zeros((4, size))  # as the kernel's `descend` describes it
+        self.low, self.high = self.state[2:]
+        self.low[: rows.rows], self.high[: rows.rows] = low, high
+        # In these units the steepest possible slope along each unknown is about 1.
+        steepest = kernel.active.column_sums(self.table, self.high - self.low, True) + np.abs(linear)
+        self.scales = np.ldexp(1.0, -np.frexp(steepest)[1].clip(-500, 500))
+        self.misses = -self.table.column(count)
+        self.misses[: rows.rows] += shifts
         if walls is not None:  # a wall is a row that is free on one side and too steep to climb on the other
+            faces = np.vstack([np.eye(count), -np.eye(count)]) / self.scales
+            kernel.active.pack(faces, strips, self.first_wall, 0)
             wall_rows = slice(self.first_wall, self.first_wall + 2 * count)
-            strips[len(table.strips) :] = 0
-            kernel.active.pack(np.vstack([np.eye(count), -np.eye(count)]), strips, self.first_wall, 0)
             self.misses[wall_rows], self.high[wall_rows] = -np.tile(walls / self.scales, 2), 4
+        self.near = 200 + 16 * count
+        if size * count > _FEWEST_VALUES_TO_NARROW:
+            strips[:, count] = 0
+            self.sizes = kernel.active.misses(self.table, np.append(self.scales, 0.0))[1] + 1e-300
+        else:
+            self.near = size
         strips[:, count] = -self.misses.reshape(-1, STRIP)
-        # At first no row is held; each place of the basis holds its own unknown at zero, at no cost.
-        self.basis, self.matrix = np.full(count, -1), np.eye(count)
-        self.bounds = np.zeros((2, count))
-        self.state, self.scratch = np.zeros((2, size)), np.empty(4 * size)
-        self.reach = np.inf  # the last step's length for each unit of descent
-
-    def _sum_rows(self, factors: Floats, strips: Floats) -> Floats:
-        total: Floats = np.einsum("sjl,sl->j", strips, factors.reshape(-1, STRIP)[: len(strips)])
-        return total
+        # At first no row is held; each place of the basis holds its own unknown at `anchor`, at no cost.
+        self.basis, self.anchor = np.full(count, -1), np.zeros(count)
 
     def run(self) -> Vertex:
+        self._restart()
+        # The coordinates are nearly isotropic, so a few steps straight downhill save many along edges.
+        for _ in range(0 if self.count == 1 else 2):
+            self.anchor += kernel.active.descend(self.table, self.state, self.gradient, self.scales, _LEVEL, 3)
+        self._improve()
         for _ in range(60):
             z, slopes = self._restart()
-            pivots = 0
-            while pivots < 50 + 4 * self.count and self._pivot():
-                pivots += 1
-            if pivots == 0:
-                held = -(self.gradient @ self.inverse)
-                in_wall = self.basis >= self.first_wall
-                is_row = (self.basis >= 0) & ~in_wall
-                slopes[self.basis[is_row]] = np.clip(held, *self.bounds)[is_row]
-                rows, blocked = np.where(is_row, self.basis, -1), in_wall & (held > 4 * _LEVEL)
-                return Vertex(z * self.scales, rows, self.inverse * self.scales[:, None], slopes[: self.rows], blocked)
+            if not self._improve():
+                return self._vertex(z, slopes)
         raise Stalled
 
     def _restart(self) -> tuple[Floats, Floats]:
-        """Work everything out from the basis alone, which clears the rounding that pivots gather."""
-        held = self.basis[self.basis >= 0]
+        """Work everything out from the basis alone, which clears the rounding that steps gather."""
+        is_held = self.basis >= 0
+        held, matrix = self.basis[is_held], np.diag(1 / self.scales)
+        matrix[is_held] = self.table.strips[held // STRIP, : self.count, held % STRIP]
         try:
-            self.inverse: Floats = np.asarray(np.linalg.inv(self.matrix), np.float64)
+            self.inverse: Floats = np.linalg.inv(matrix * self.scales) * self.scales[:, None]
         except np.linalg.LinAlgError:
             raise Stalled from None
-        wanted = np.where(self.basis >= 0, -self.misses[self.basis], 0.0)
-        z, (r, jumps) = self.inverse @ wanted, self.state
-        r[:] = kernel.active.misses(self.table, np.append(z, 0.0))[0]
-        # A miss that rounding, its own or that of z, could have flipped stays on its side.
-        doubts = kernel.active.misses(self.table, np.append(np.abs(self.inverse) @ np.abs(wanted), 0.0))[1]
-        above = np.where(np.abs(r) > 2 * doubts, r > 0, jumps < 0)
+        wanted = np.where(is_held, -self.misses[self.basis], self.anchor / self.scales)
+        z, (r, jumps) = self.inverse @ wanted, self.state[:2]
+        if len(held):
+            r[:] = kernel.active.misses(self.table, np.append(z, 0.0))[0]
+            # A miss that rounding, its own or that of z, could have flipped stays on its side.
+            doubts = kernel.active.misses(self.table, np.append(np.abs(self.inverse) @ np.abs(wanted), 0.0))[1]
+            above = np.where(np.abs(r) > 2 * doubts, r > 0, jumps < 0)
+        else:
+            r[:] = kernel.active.misses(self.table, np.append(z, 0.0))[0] if z.any() else self.misses
+            above = r > 0
         slopes = np.where(above, self.high, self.low)
         jumps[:] = self.low + self.high - 2 * slopes
         r[held] = jumps[held] = slopes[held] = 0
-        self.gradient = self.linear + self._sum_rows(slopes, self.table.strips[:, : self.count])
+        self.gradient = self.linear + kernel.active.column_sums(self.table, slopes, False)
         return z, slopes
 
-    def _pivot(self) -> bool:
-        """Take one step; False if no edge leads down."""
-        inverse = self.inverse
-        needed = -(self.gradient @ inverse)  # the slope that each held row must have for balance
-        descents = np.maximum(needed - self.bounds[1], self.bounds[0] - needed)
-        lengths = np.sqrt(np.einsum("ij,ij->j", inverse, inverse))
-        place = int((descents / lengths).argmax())
-        descent = descents[place] - 0.5 * _LEVEL * lengths[place]
-        if not descent > 0.5 * _LEVEL * lengths[place]:
+    def _improve(self) -> bool:
+        """Pivot among the rows nearest the plane, more of them each time. False if no edge leads down."""
+        if 3 * self.near >= self.table.rows:
+            steps, endless = self._pivots(self.table, self.state, self.basis)
+            if endless:
+                raise Stalled
+            return steps > 0
+        if self._pivots(self.table, self.state, self.basis, 1) == (0, False):
             return False
-        rises = bool(needed[place] > self.bounds[1, place])
-        edge = np.zeros(self.count + 1)
-        edge[:-1] = inverse[:, place] if rises else -inverse[:, place]
-        per_descent = descent / lengths[place] ** 2
-        row, distance = kernel.active.pivot(
-            self.table, edge, descent, 3 * self.reach * per_descent, self.state, self.gradient, self.scratch
-        )
-        if row < 0:
-            raise Stalled
-        self.reach = distance / per_descent if self.reach == np.inf else (self.reach + distance / per_descent) / 2
-
-        r, jumps = self.state
-        if (freed := self.basis[place]) >= 0:
-            self.gradient += self.bounds[int(rises), place] * self.matrix[place]
-            jumps[freed] = (self.low[freed] - self.high[freed]) * (1 if rises else -1)
-        features = self.table.strips[row // STRIP, : self.count, row % STRIP]
-        self.gradient -= (self.low[row] if jumps[row] > 0 else self.high[row]) * features
-        r[row] = jumps[row] = 0
-        self.basis[place], self.matrix[place] = row, features
-        self.bounds[:, place] = self.low[row], self.high[row]
-        rates = features @ inverse
-        column = inverse[:, place] / rates[place]
-        inverse -= column[:, None] * rates
-        inverse[:, place] = column
+        distances = np.abs(self.state[0]) / self.sizes
+        distances[self.rows : self.first_wall], distances[self.first_wall :] = np.inf, 0
+        distances[self.basis[self.basis >= 0]] = -1
+        count = (self.near + self.table.rows - self.first_wall) // STRIP * STRIP
+        near = np.sort(np.argpartition(distances, count)[:count])
+        state, basis = self.state.take(near, axis=1), np.where(self.basis >= 0, np.searchsorted(near, self.basis), -1)
+        self._pivots(self.table.take(near), state, basis)
+        self.state[1, near], self.basis = state[1], np.where(basis >= 0, near[basis], -1)
+        self.near *= 2
         return True
+
+    def _pivots(self, table: Block, state: Floats, basis: Ints, most: int = 0) -> tuple[int, bool]:
+        """How many steps were taken, and whether an edge led down for ever."""
+        burst = max(1, int(LONGEST_TASK / READ_COST / self.count / (table.rows + 4 * self.count)))
+        steps, most = 0, most or 50 + 5 * self.count
+        while steps < most:
+            asked = min(burst, most - steps)
+            done, endless = kernel.active.pivot(
+                table, state, self.gradient, self.scales, _LEVEL, asked, self.inverse, basis
+            )
+            steps += done
+            if done < asked:
+                break
+        return steps, endless
+
+    def _vertex(self, z: Floats, slopes: Floats) -> Vertex:
+        needed, in_wall = -(self.gradient @ self.inverse), self.basis >= self.first_wall
+        is_row = (self.basis >= 0) & ~in_wall
+        held = self.basis[is_row]
+        slopes[held] = np.clip(needed[is_row], self.low[held], self.high[held])
+        true_misses = self.state[0, : self.rows] - self.shifts
+        floor = float(self.linear @ z + (slopes[: self.rows] * true_misses).sum())
+        return Vertex(z, np.where(is_row, self.basis, -1), self.inverse, floor, in_wall & (needed > 4 * _LEVEL))
