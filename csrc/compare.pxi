@@ -84,6 +84,7 @@ def compare(block, const double[:, ::1] weights, losses):
             for i in range(4):
                 sums[i] = splat(0)
             while row < batch.rows:
+                prefetch_half(batch, row, step, 1)
                 a, b, weight = load(r + row), load(r + BATCH + row), row_weights(batch, row)
                 rounding = load(roundings + row) + load(roundings + BATCH + row)
                 store(importance + row, weight)
@@ -95,7 +96,7 @@ def compare(block, const double[:, ::1] weights, losses):
             for i in range(4):
                 tally[i] += lane_sum(sums[i])
             for i in range(codes.shape[0]):
-                settings = Loss(<int>codes[i, 0], codes[i, 1], codes[i, 2])
+                settings = Loss(<int>codes[i, 0], codes[i, 1], codes[i, 2], 0)
                 if settings.kind == SQUARE:
                     add_paired(SQUARE, settings, batch.rows, r, roundings, importance, &out[i, 0])
                 elif settings.kind == ABSOLUTE:

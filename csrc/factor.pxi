@@ -10,11 +10,13 @@ cdef struct Workspace:
     double* scales
     double* products
     double* work
+    const double* upcoming  # the next batch, which is fetched while this one is absorbed
+    size to_fetch
 
 
 cdef inline void eliminate(
     const double* pivot, const double* next_pivot, double* columns, size height, int count, int ways,
-    double* products
+    double* products, const double* upcoming
 ) noexcept nogil:
     """Take `products[c]` times the pivot from each column; leave its dot with the next pivot there."""
     cdef vec factors[GROUP]
@@ -27,6 +29,7 @@ cdef inline void eliminate(
         for v in range(ways):
             sums[c * ways + v] = splat(0)
     while row < height:
+        prefetch(upcoming, row // 2)
         for v in range(ways):
             source = load(pivot + row)
             for c in range(count):
@@ -42,7 +45,8 @@ cdef inline void eliminate(
 
 cdef void absorb(double* triangle, Workspace space, size first) noexcept nogil:
     """`work` holds the batch by column, from `first` on, and `products` each column's dot with that one."""
-    cdef size columns = space.columns, height = space.height, k, j
+    cdef size columns = space.columns, height = space.height, fetched = 0, k, j
+    cdef const double* upcoming
     cdef double* work = space.work
     cdef double* products = space.products
     cdef double diagonal, norm, old
@@ -61,11 +65,13 @@ cdef void absorb(double* triangle, Workspace space, size first) noexcept nogil:
                 row[j] = products[j] * (diagonal + norm) - old
         j = k + 1
         while j < columns:
+            upcoming = space.upcoming + fetched if fetched < space.to_fetch else pivot
+            fetched += height // 2
             if j > k + 1 and j + GROUP <= columns:
-                eliminate(pivot, pivot + height, work + j * height, height, GROUP, 1, products + j)
+                eliminate(pivot, pivot + height, work + j * height, height, GROUP, 1, products + j, upcoming)
                 j += GROUP
             else:
-                eliminate(pivot, pivot + height, work + j * height, height, 1, 4, products + j)
+                eliminate(pivot, pivot + height, work + j * height, height, 1, 4, products + j, upcoming)
                 j += 1
 
 
@@ -97,8 +103,6 @@ cdef void load_batch(Table batch, Workspace space) noexcept nogil:
                 value = load(batch.data + strip * batch.pitch + (j - 1) * STRIP + v * LANES) * scale * root
                 store(work + j * height + row, value)
                 sums[v] = vfma(value, root, sums[v])
-            prefetch(batch.data + (strips + strip) * batch.pitch + (j - 1) * STRIP)
-            prefetch(batch.data + (strips + strip) * batch.pitch + (j - 1) * STRIP + 8)
         for v in range(1, STRIP_VECTORS):
             sums[0] += sums[v]
         space.products[j] = lane_sum(sums[0])
@@ -106,7 +110,7 @@ cdef void load_batch(Table batch, Workspace space) noexcept nogil:
 
 cdef object prepare(Workspace* space, size columns):
     """Returns the array that owns the memory."""
-    space.columns = columns
+    space.columns, space.to_fetch = columns, 0
     # An odd number of 32-row groups keeps the columns from sharing cache sets.
     space.height = 32 * (max(5, min(15, 80 // columns)) | 1)
     cdef double[::1] memory = np.zeros(columns * (space.height + 2) + 8)
@@ -128,8 +132,10 @@ def factor(block, const double[::1] bounds):
             space.scales[j] = unit_scale(bounds[j - 1])
         while start < table.rows:
             load_batch(rows_from(table, start, space.height), space)
-            absorb(&triangle[0, 0], space, 0)
             start += space.height
+            space.upcoming = row_at(table, min(start, table.rows))
+            space.to_fetch = min(space.height, table.rows - start) // STRIP * table.pitch
+            absorb(&triangle[0, 0], space, 0)
         for i in range(columns):
             for j in range(i, columns):
                 triangle[i, j] = triangle[i, j] / space.scales[0] / (space.scales[j] if j else 1)

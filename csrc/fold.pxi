@@ -24,8 +24,7 @@ cdef inline void store_reach(Table batch, Box box, size ahead, double* misses, d
     cdef int v
     cdef const double* half = box.half if box.half else box.centre
     while row < STRIP * strip_count(batch.rows):
-        if row % STRIP == 0:
-            prefetch_strip(batch, row, ahead)
+        prefetch_half(batch, row, ahead, 0)
         strip = row_at(batch, row)
         for v in range(LONE_VECTORS):
             r[v] = splat(box.centre[features]) - load(strip + features * STRIP + v * LANES)
@@ -75,6 +74,7 @@ cdef inline size fold_as(
         store_reach(batch, box, step, slopes, curvatures)
         total, slope_sum, row = zero, zero, 0
         while row < STRIP * strip_count(batch.rows):
+            prefetch_half(batch, row, step, 1)
             p, reach = piece(loss, load(slopes + row), zero), load(curvatures + row)
             if kind == LARGEST:  # a row that stays below another all over the box can never be the largest
                 floor = vmax(floor, where(is_live(batch.rows, row), p.value - reach))

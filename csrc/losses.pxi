@@ -8,13 +8,15 @@ cdef enum:  # the same numbers as `Kind` in losses.py
     EXPECTILE = 4
     HUBER = 5
     OUTSIDE = 6
-    KINDS = 7
+    SCREENED_OUTSIDE = 7  # only the tile uses it
+    KINDS = 8
 
 
 cdef struct Loss:
     int kind
     double early  # the loss's setting for r > 0: a factor or a threshold
     double late   # likewise for r < 0
+    double doubt  # for SCREENED_OUTSIDE: more than any miss's rounding
 
 
 # Every loss is made of polynomial pieces. This is the piece that a miss lies on.
@@ -30,12 +32,13 @@ cdef struct Piece:
 cdef Loss loss_of(loss) except *:
     cdef Loss settings
     settings.kind, settings.early, settings.late = loss.code
+    settings.doubt = 0
     return settings
 
 
 cdef inline Piece piece(Loss loss, vec r, vec rounding) noexcept nogil:
     """The compiler drops the fields that a caller does not read."""
-    cdef vec zero = splat(0), early = splat(loss.early), late = splat(loss.late), clipped
+    cdef vec zero = splat(0), early = splat(loss.early), late = splat(loss.late), clipped, excess
     cdef Piece p
     p.value = p.room = vabs(r)
     p.slope = by_sign(r, splat(-1), splat(1))
@@ -55,8 +58,11 @@ cdef inline Piece piece(Loss loss, vec r, vec rounding) noexcept nogil:
         p.slope = p.slope * clipped
         p.curvature = unless(less(early, vabs(r)), splat(1))
         p.room = vmin(p.room, vabs(vabs(r) - early))
-    elif loss.kind == OUTSIDE:
-        p.value = where(less(rounding, vmax(r - early, -late - r)), splat(1))
+    elif loss.kind == OUTSIDE or loss.kind == SCREENED_OUTSIDE:
+        excess = vmax(r - early, -late - r)
+        p.value = where(less(rounding, excess), splat(1))
+        if loss.kind == SCREENED_OUTSIDE:  # NaN where it takes the rounding to tell
+            p.value = either(p.value, unless(less(splat(loss.doubt), excess), less(zero, excess)))
         p.slope = zero
         p.room = vmin(vabs(r - early), vabs(r + late))
     return p

@@ -57,8 +57,7 @@ cdef inline void store_misses(
     cdef size row = 0, padded = STRIP * strip_count(table.rows)
     cdef int v
     while row < padded:
-        if ahead and row % STRIP == 0:
-            prefetch_strip(table, row, ahead)
+        prefetch_half(table, row, ahead, 0)
         miss_tile(row_at(table, row), table.features, weights, 1, LONE_VECTORS, measured, r, rounding)
         for v in range(LONE_VECTORS):
             store(misses + row + v * LANES, r[v])
@@ -108,6 +107,10 @@ cdef void project_rows(
     cdef double* out
     for strip in range(strip_count(table.rows)):
         x, out, k = table.data + strip * table.pitch, to + strip * pitch, 0
+        if table.rows > BATCH and outputs > 1:
+            for k in range(table.pitch // 8):
+                prefetch(x, 1024 + table.pitch + 8 * k)
+            k = 0
         while k + WIDE_SETS <= outputs:
             project_tile(x, inputs, matrix + k * (inputs + 1), WIDE_SETS, TILE_VECTORS, out + k * STRIP)
             k += WIDE_SETS

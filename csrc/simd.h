@@ -53,7 +53,10 @@ typedef int64_t vec_bits __attribute__((vector_size(8 * LANES)));
 OP vec splat(double a) { return a - (vec){0}; }
 OP vec load(const double *from) { return *(const unaligned_vec *)from; }
 OP void store(double *to, vec a) { *(unaligned_vec *)to = a; }
-OP void prefetch(const double *from) { __builtin_prefetch(from); }
+/* The place may lie past the end of the array, so it is worked out as an integer. */
+OP void prefetch(const double *from, intptr_t doubles_on) {
+    __builtin_prefetch((const void *)((uintptr_t)from + sizeof(double) * (uintptr_t)doubles_on));
+}
 
 /* A mask has all bits set in the lanes where it holds. */
 OP vec less(vec a, vec b) { return (vec)(a < b); }

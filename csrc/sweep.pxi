@@ -13,9 +13,10 @@ cdef enum:  # a cell's sums: the loss of its rows at its upper edge and their sl
 
 
 cdef inline size find_cell(const double* edges, size count, double kink, size guess) noexcept nogil:
-    """Cell c lies between `edges[c]` and `edges[c + 1]`; cells 0 and `count` reach to infinity."""
+    """Cell c lies between `edges[c]` and `edges[c + 1]`; cells 0 and `count` take all that is beyond."""
     cdef size low = 0, span = count + 1, half
-    if (guess == 0 or edges[guess] <= kink) and (guess == count or kink <= edges[guess + 1]):
+    cdef double lower = edges[guess], upper = edges[guess + 1]
+    if ((guess == 0) | (lower <= kink)) & ((guess == count) | (kink <= upper)):  # one branch, nearly always taken
         return guess
     while span > 1:
         half = span // 2
@@ -29,7 +30,7 @@ cdef void drop_in_cells(
     double* recent, double* cells, uint8_t* adds
 ) noexcept nogil:
     cdef double r[BATCH]
-    cdef double terms[CELL][BATCH]
+    cdef double terms[CELL][BATCH + 8]  # staggered, so that they do not share cache sets
     cdef int64_t places[BATCH]
     cdef size row = 0, cell, i
     cdef double per_unit = (count - 1) / (edges[count] - edges[1]) if count > 1 else 0
@@ -46,9 +47,11 @@ cdef void drop_in_cells(
         row += LANES
     for row in range(batch.rows):
         places[row] = cell = find_cell(edges, count, terms[UP_LOSS][row], <size>terms[DOWN_LOSS][row])
+        prefetch(recent, CELL * cell)
         terms[DOWN_LOSS][row], terms[UP_LOSS][row] = edges[cell], edges[cell + 1]
     row = 0
     while row < batch.rows:
+        prefetch_half(batch, row, batch_rows(batch), 1)
         x, weight = load(terms[UP_SLOPE] + row), row_weights(batch, row)
         above = vfma(load(terms[UP_LOSS] + row), x, load(r + row))
         below = vfma(load(terms[DOWN_LOSS] + row), x, load(r + row))
@@ -127,6 +130,7 @@ def leeway(block, const double[::1] weights, size column, double limit, bint sta
             batch, row = rows_from(table, start, step), 0
             measure_misses(batch, &weights[0], step, r, roundings)
             while row < batch.rows:
+                prefetch_half(batch, row, step, 1)
                 x = load(row_at(batch, row) + column * STRIP) if column < batch.features else splat(1)
                 x, rounding = where(is_live(batch.rows, row), x), load(roundings + row)
                 ahead = choose(less(x, zero), load(r + row), -load(r + row))

@@ -50,12 +50,15 @@ cdef inline size batch_rows(Table table) noexcept nogil:
     return STRIP * max(4, min(BATCH // STRIP, 2048 // table.pitch))
 
 
-cdef inline void prefetch_strip(Table table, size row, size ahead) noexcept nogil:
-    """Memory would stand idle while a batch is read a second time, so ask for the next one early."""
+cdef inline void prefetch_half(Table table, size row, size ahead, int half) noexcept nogil:
+    """At the start of a strip, ask for half of the strip `ahead` rows on, unless that is 0.
+
+    A batch is gone through twice. With a half asked for each time, memory never stands idle.
+    """
     cdef size i
-    cdef const double* strip = <const double*>(<size_t>row_at(table, row) + 8 * (ahead // STRIP) * table.pitch)
-    for i in range(table.pitch // 8):
-        prefetch(strip + 8 * i)
+    if ahead and row % STRIP == 0:
+        for i in range(table.pitch // 16):
+            prefetch(row_at(table, row), <size>(<size_t>ahead // STRIP) * table.pitch + 8 * (2 * i + half))
 
 
 cdef inline vec is_live(size rows, size row) noexcept nogil:

@@ -35,6 +35,7 @@ cdef void add_tangent(
     else:
         plain_misses(batch, weights, ahead, slopes)
     while row < STRIP * strip_count(batch.rows):
+        prefetch_half(batch, row, ahead, 1)
         r, weight = load(slopes + row), row_weights(batch, row)
         p = piece(loss, r, zero)
         slope = p.slope * weight

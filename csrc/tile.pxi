@@ -58,7 +58,7 @@ cdef inline size score_tiles(Job job, size features, int sets, int vectors, bint
     while done + sets <= job.count:
         if done and fetched < job.upcoming:  # the first tile keeps memory busy by itself
             for i in range(24):
-                prefetch(upcoming + fetched + 8 * i)
+                prefetch(upcoming, fetched + 8 * i)
             fetched += 8 * 24
         score_tile(job.table, job.loss, job.weights + done * (features + 1), sets, vectors, padded, job.totals + done)
         done += sets
@@ -71,7 +71,9 @@ cdef inline void score_by_width(Job job, bint weighted) noexcept nogil:
     if job.loss.kind == OUTSIDE:  # its roundings take half of the registers
         narrow = wide = WIDE_SETS // 2
     job.table.weighted = weighted
-    if features == 1:
+    if job.loss.kind == SCREENED_OUTSIDE:
+        done = score_tiles(job, features, wide, TILE_VECTORS, False)
+    elif features == 1:
         done = score_tiles(job, 1, narrow, TILE_VECTORS, False)
     elif features == 2:
         done = score_tiles(job, 2, narrow, TILE_VECTORS, False)
@@ -130,11 +132,31 @@ cdef void score_outside(Job job) noexcept nogil:
     score_as(OUTSIDE, job)
 
 
+cdef void score_screened(Job job) noexcept nogil:
+    """Working out roundings doubles a wide tile's work, so do it only for the sets that turn out to need it."""
+    cdef double found[96]
+    cdef Job some = job, one = job
+    cdef size width = job.table.features + 1, start, k
+    some.totals, one.count, one.upcoming = found, 1, 0
+    for start in range(0, job.count, 96):
+        some.weights, some.count = job.weights + start * width, min(96, job.count - start)
+        memcpy(found, job.totals + start, some.count * sizeof(double))
+        score_as(SCREENED_OUTSIDE, some)
+        some.upcoming = 0
+        for k in range(some.count):
+            if found[k] == found[k]:
+                job.totals[start + k] = found[k]
+            else:
+                one.weights, one.totals = some.weights + k * width, job.totals + start + k
+                score_outside(one)
+
+
 ctypedef void (*Scorer)(Job job) noexcept nogil
 
 cdef Scorer SCORERS[KINDS]
 SCORERS[:] = [
-    score_square, score_absolute, score_largest, score_quantile, score_expectile, score_huber, score_outside
+    score_square, score_absolute, score_largest, score_quantile, score_expectile, score_huber, score_outside,
+    score_screened
 ]
 
 
@@ -150,11 +172,19 @@ cdef void score_rows(Table table, Loss loss, const double* weights, size count, 
         start += step
 
 
+cdef void screen(Loss* loss, block, const double[:, ::1] weights) except *:
+    """Switch `outside` to its screened form where that pays."""
+    if loss.kind == OUTSIDE and weights.shape[1] > 8 and weights.shape[0] >= 8:
+        loss.kind = SCREENED_OUTSIDE
+        loss.doubt = 2 * weights.shape[1] * DBL_EPSILON * miss_bound(weights, measure(block))
+
+
 def score(block, const double[:, ::1] weights, loss):
     cdef Table table = table_of(block)
     cdef Loss settings = loss_of(loss)
     result = np.zeros(weights.shape[0])
     cdef double[::1] totals = result
+    screen(&settings, block, weights)
     with nogil:
         score_rows(table, settings, &weights[0, 0], weights.shape[0], &totals[0])
     return result

@@ -13,7 +13,7 @@ cdef extern from "simd.h" nogil:
     vec splat(double a)
     vec load(const double* source)
     void store(double* to, vec a)
-    void prefetch(const double* source)
+    void prefetch(const double* source, Py_ssize_t doubles_on)
     vec less(vec a, vec b)
     vec where(vec mask, vec a)
     vec unless(vec mask, vec a)

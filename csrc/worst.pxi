@@ -40,6 +40,7 @@ def worst(block, const double[::1] weights, loss, size top):
             measure_misses(batch, &weights[0], step, r, roundings)
             total = early = late = splat(0)
             while row < batch.rows:
+                prefetch_half(batch, row, step, 1)
                 miss, rounding, weight = load(r + row), load(roundings + row), row_weights(batch, row)
                 early += where(less(rounding, miss), weight)
                 late += where(less(rounding, -miss), weight)

@@ -97,6 +97,15 @@ def test_a_miss_within_rounding_of_a_threshold_lies_on_it(build):
     assert fl.evaluate(orders, [1.1 + 1e-14], "outside:5,10") == 1
 
 
+def test_wide_tables_count_thresholds_alike(build):
+    rng = np.random.default_rng(0)
+    X, sets = rng.integers(0, 9, (500, 12)), rng.integers(-3, 4, (200, 13)) / 10
+    y = rng.integers(-90, 90, 500) / 10
+    tenths = (X @ (10 * sets[:, :-1]).round().T + (10 * sets[:, -1]).round()).T - (10 * y).round()
+    expected = ((tenths > 50) | (tenths < -10)).mean(axis=1)
+    assert fl.evaluate(fl.Dataset(X, y), sets, "outside:5,1").tolist() == expected.tolist()
+
+
 def test_outside_counts_each_side_by_its_own_threshold():
     orders = fl.Dataset(None, [14, 15, 30, 31])  # misses of 6, 5, -10 and -11
     assert fl.evaluate(orders, [20], "outside:5,10") == 0.5

@@ -26,7 +26,7 @@ from .output import Report, check_writable, export_csv
 _FILES = "CSV, TSV, Parquet, Arrow or Excel files, a folder or a glob."
 _SET = "A saved file, or km=3,intercept=8. The names choose the columns."
 
-Files = Annotated[list[str], Argument(help=_FILES, metavar="FILE...", show_default=False)]
+Files = Annotated[list[str], Argument(help=_FILES, metavar="FILE", show_default=False)]
 WeightsText = Annotated[str, option(_SET, "SET")]
 OneLoss = Annotated[str, option(f"One of {', '.join(EXAMPLES)}.", "LOSS")]
 Losses = Annotated[list[str] | None, option(f"Any of {', '.join(EXAMPLES)}; repeat it for more.", "LOSS")]
@@ -127,7 +127,7 @@ def _open_for_table(shared: Shared, files: list[str], path: str, outputs: list[s
 
 def compare(
     shared: Shared,
-    arguments: Annotated[list[str], Argument(help=f"{_FILES} Then two sets. {_SET}", metavar="FILE... A B")],
+    arguments: Annotated[list[str], Argument(help=f"{_FILES} Then two sets. {_SET}", metavar="FILE A B")],
     loss: Losses = None,
     plot: Plot = None,
 ) -> Report:

@@ -21,6 +21,8 @@ def batch_of(X: Any, y: Any, sample_weight: Any, names: Sequence[str] | None, in
         tail["sample_weight"] = _one_column(sample_weight, "sample_weight")
     rows = len(tail["y"])
     given = None if names is None else [names] if isinstance(names, str) else [str(name) for name in names]
+    if given is None and _is_plain_pandas(X):
+        X, given = X.to_numpy(np.float64), list(map(str, X.columns))
     columns = named_columns(X)
     if columns is None:
         features, entries = _matrix(np.empty((rows, 0)) if X is None else X, given, getattr(X, "name", None))
@@ -31,6 +33,14 @@ def batch_of(X: Any, y: Any, sample_weight: Any, names: Sequence[str] | None, in
         if len(entry) != rows:
             raise ValueError(f"{what} has {len(entry):,} rows but y has {rows:,}; they must be the same")
     return schema, [*entries, *tail.values()]
+
+
+def _is_plain_pandas(table: Any) -> bool:
+    """Whether it is a frame of plain numbers, so small that one more copy costs less than a step a column."""
+    pandas = sys.modules.get("pandas")
+    if pandas is None or not isinstance(table, pandas.DataFrame) or len(table) > 20_000:
+        return False
+    return all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in set(table.dtypes))
 
 
 def named_columns(table: Any, only: Collection[str] | None = None) -> dict[str, Any] | None:

@@ -98,14 +98,10 @@ def _copy(batches: Sequence[Batch], starts: list[int], piece: Block, first: int)
     index, done = bisect.bisect_right(starts, first) - 1, 0
     while done < piece.rows:
         low = first + done - starts[index]
-        count, column = min(piece.rows - done, starts[index + 1] - starts[index] - low), 0
-        for entry in batches[index] if count else ():
-            values = np.asarray(entry[low : low + count], np.float64)
-            if not values.flags.aligned:
-                values = values.copy()
-            values = values.reshape(count, -1) if values.ndim == 1 else values
-            kernel.active.pack(values, piece.strips, done, column)
-            column += values.shape[1]
+        count = min(piece.rows - done, starts[index + 1] - starts[index] - low)
+        entries = [np.asarray(entry[low : low + count], np.float64) for entry in batches[index]]
+        tables = [each if each.ndim == 2 else each[:, None] for each in entries]
+        kernel.active.pack([each if each.flags.aligned else each.copy() for each in tables], piece.strips, done)
         index, done = index + 1, done + count
 
 

@@ -27,7 +27,7 @@ class Block(NamedTuple):
     @classmethod
     def from_rows(cls, rows: Floats, weighted: bool = False) -> Block:
         strips = new_strips(*rows.shape)
-        kernel.active.pack(rows, strips, 0, 0)
+        kernel.active.pack([rows], strips, 0)
         return cls(strips, len(rows), weighted)
 
     @property

@@ -11,17 +11,13 @@ from .block import Floats, Ints
 _TABLE = 1 << 16
 
 
-def _scramble(count: int) -> Floats:
-    """The SplitMix64 sequence, as numbers in [0, 1)."""
-    bits = np.arange(1, count + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return (bits >> np.uint64(11)) * 2.0**-53
-
-
 @cache
 def _table() -> Floats:
-    table = _scramble(2 * _TABLE)
+    """The start of the SplitMix64 sequence, as numbers in [0, 1)."""
+    bits = np.arange(1, 2 * _TABLE + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    table = (bits >> np.uint64(11)) * 2.0**-53
     table.flags.writeable = False
     return table
 
@@ -29,7 +25,11 @@ def _table() -> Floats:
 def noise(count: int, seed: int = 0) -> Floats:
     """`count` numbers in [0, 1)."""
     start = seed * 40503 % 65521
-    return _table()[start : start + count] if count <= _TABLE else _scramble(start + count)[start:]
+    if count <= _TABLE:
+        return _table()[start : start + count]
+    # Repeats of the table, each shrunk a little differently so that no number comes twice.
+    shrinks = 1 - _table()[: -(-count // _TABLE), None] / 64
+    return (shrinks * _table()[start : start + _TABLE]).ravel()[:count]
 
 
 def spread_rows(rows: int, count: int, seed: int = 0) -> Ints:

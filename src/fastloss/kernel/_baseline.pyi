@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from ..engine.block import Block, Floats, Ints
 from ..losses import Loss
 
-def pack(source: Floats, strips: Floats, first_row: int, first_column: int) -> None:
-    """Copy a (rows, columns) array with any strides into strips."""
+def pack(sources: list[Floats], strips: Floats, first_row: int) -> None:
+    """Copy (rows, columns) arrays with any strides into strips, side by side."""
 
 def gather(block: Block, rows: Ints, out: Floats) -> None:
     """Copy the listed rows into the strips `out`, and zero their padding."""

@@ -76,7 +76,7 @@ class Problem:
         """The factor with a column for each of some weights, then one for the target; and those weights."""
         orders, features = self.orders, len(self.start) - 1
         moving = free[free < features]
-        if factor.row_cost(len(moving)) + 3 * (len(moving) + 1) * features < factor.row_cost(features):
+        if factor.row_cost(len(moving)) + 3 * (len(moving) + 1) * (features + 8) < factor.row_cost(features):
             operation = factor.factor_operation(orders, narrowing(self.start, moving))
             triangle = factor.finite(orders.scan([operation], self.threads)[0])
         else:
@@ -137,12 +137,20 @@ def _independent(scaled: Floats) -> tuple[Ints, Ints]:
     # A column is tangled if the rank survives its removal: its share of the null space is above the noise.
     noise = tolerance * np.linalg.norm(axes[:rank] / values[:rank, None], axis=0)
     tangled = np.linalg.norm(null, axis=0) > noise
-    needed = np.ones(count, bool)
-    for _ in range(count - rank):
-        # Leave out the last column that is nearly as redundant as any.
-        shares = np.linalg.norm(null, axis=0) * needed
-        column = np.flatnonzero(shares >= 0.1 * shares.max())[-1]
-        needed[column], tangled[column] = False, True
-        direction = null[:, column] / shares[column]
-        null = null - np.outer(direction, direction @ null)
-    return np.flatnonzero(needed), np.flatnonzero(tangled)
+    # Either way the later of equally good columns is left out. The shorter list is the quicker to find.
+    if 2 * rank < count:
+        needed = _pivots(axes[:rank])
+    else:
+        needed = ~_pivots(null[:, ::-1])[::-1]
+    return np.flatnonzero(needed), np.flatnonzero(tangled | ~needed)
+
+
+def _pivots(rows: Floats) -> NDArray[np.bool_]:
+    """As many independent columns as there are rows, each the first that is nearly as long as any."""
+    chosen = np.zeros(rows.shape[1], bool)
+    for _ in range(len(rows)):
+        lengths = np.linalg.norm(rows, axis=0) * ~chosen
+        column = np.argmax(lengths >= 0.1 * lengths.max())
+        chosen[column], direction = True, rows[:, column] / lengths[column]
+        rows = rows - np.outer(direction, direction @ rows)
+    return chosen

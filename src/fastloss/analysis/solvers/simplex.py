@@ -75,7 +75,7 @@ class _Simplex:
         self.misses[: rows.rows] += shifts
         if walls is not None:  # a wall is a row that is free on one side and too steep to climb on the other
             faces = np.vstack([np.eye(count), -np.eye(count)]) / self.scales
-            kernel.active.pack(faces, strips, self.first_wall, 0)
+            kernel.active.pack([faces], strips, self.first_wall)
             wall_rows = slice(self.first_wall, self.first_wall + 2 * count)
             self.misses[wall_rows], self.high[wall_rows] = -np.tile(walls / self.scales, 2), 4
         self.near = 200 + 16 * count

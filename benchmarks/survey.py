@@ -1,0 +1,112 @@
+"""Times every call on many shapes beside what a user would write with NumPy, and lists the worst ratios.
+
+    python -m benchmarks.survey [ROWS ...]
+
+The data is of another kind than in the other benchmarks, so that nothing is tuned to it.
+"""
+
+import itertools
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+
+import fastloss as fl
+from fastloss.losses import EXAMPLES
+
+PER_ORDER = {
+    "mse": np.square,
+    "rmse": np.square,
+    "mae": np.abs,
+    "max": np.abs,
+    "quantile:0.9": lambda r: np.maximum((1 - 0.9) * r, -0.9 * r),
+    "expectile:0.9": lambda r: np.where(r < 0, 0.9, 1 - 0.9) * r * r,
+    "huber:5": lambda r: np.where(np.abs(r) <= 5, r * r / 2, 5 * (np.abs(r) - 2.5)),
+    "outside:5,10": lambda r: (r > 5) | (r < -10),
+}
+MOST_VALUES = 1e8  # in a table; so 10 million rows have 1 and 7 features, and wider tables have fewer rows
+
+
+def seconds(function):
+    least, began = np.inf, time.perf_counter()
+    while least == np.inf or time.perf_counter() - began < 0.03:
+        start = time.perf_counter()
+        function()
+        least = min(least, time.perf_counter() - start)
+    return least
+
+
+def jobs(rows, features, weighted):
+    """Each job's name, our way, and the plain way if NumPy has one."""
+    rng = np.random.default_rng(rows + features)
+    X, weights = rng.uniform(-3, 9, (rows, features)), rng.uniform(-2, 2, features + 1)
+    y = X @ weights[:-1] + weights[-1] + 4 * rng.standard_t(3, rows)
+    importance = rng.uniform(0.1, 3, rows) if weighted else None
+    orders, frame, other = fl.Dataset(X, y, sample_weight=importance), pd.DataFrame(X, copy=False), weights + 0.01
+
+    def fresh():
+        orders.factor = None
+        return orders
+
+    def misses(sets):
+        return sets[..., :-1] @ X.T + sets[..., -1:] - y
+
+    def plain(sets, loss):
+        values = PER_ORDER[loss](misses(sets))
+        return values.max(axis=-1) if loss == "max" else np.average(values, axis=-1, weights=importance)
+
+    yield "Dataset of an array", lambda: fl.Dataset(X, y, sample_weight=importance), lambda: np.isfinite(X.copy()).all()
+    yield "Dataset of a frame", lambda: fl.Dataset(frame, y), lambda: np.isfinite(frame.to_numpy(copy=True)).all()
+    yield "residuals", lambda: fl.residuals(orders, weights), lambda: misses(weights)
+    yield "predict", lambda: fl.predict(orders, weights), lambda: X @ weights[:-1] + weights[-1]
+    yield (
+        "compare",
+        lambda: fl.compare(orders, weights, other),
+        lambda: [plain(np.stack([weights, other]), each) for each in EXAMPLES[1:4]],
+    )
+    for loss in EXAMPLES:
+        for count in (1, 37, 2000, 10**6):
+            if count == 1 or (rows * count <= 2e7 and count * features <= 1e7):
+                sets = weights + rng.normal(0, 0.3, (count, features + 1))
+                yield f"evaluate {loss} x{count}", lambda: fl.evaluate(fresh(), sets, loss), lambda: plain(sets, loss)
+                yield f"best {loss} x{count}", lambda: fl.best(fresh(), sets, loss), lambda: plain(sets, loss).argmin()
+        line = fl.grid(orders, weights, {"x0": np.linspace(-3, 3, 50)})
+        by_numpy = (lambda: plain(line, loss)) if rows <= 10**5 else None
+        yield f"sweep {loss}", lambda: fl.sweep(fresh(), weights, "x0", loss, line[:, 0]), by_numpy
+        yield (
+            f"explain {loss}",
+            lambda: fl.explain(orders, weights, loss),
+            lambda: np.argpartition(-1.0 * PER_ORDER[loss](misses(weights)), 9),
+        )
+        if "outside" not in loss:
+            yield f"slope {loss}", lambda: fl.slope(orders, weights, loss), lambda: np.sign(misses(weights)) @ X
+            by_lstsq = (
+                (lambda: np.linalg.lstsq(np.column_stack([X, np.ones(rows)]), y, rcond=None)) if loss == "mse" else None
+            )
+            yield f"fit {loss}", lambda: fl.fit(fresh(), loss), by_lstsq
+
+
+def main(row_counts):
+    results = []
+    for rows, features, weighted in itertools.product(row_counts, (1, 7, 40, 300), (False, True)):
+        rows = min(rows, int(MOST_VALUES // features))
+        for name, ours, plain in jobs(rows, features, weighted):
+            shape = f"{rows:,} x {features}{', weighted' * weighted}"
+            mine, theirs = seconds(ours), seconds(plain) if plain else np.nan
+            if mine > max(theirs, 1e-3):  # idle BLAS threads spin for a while, so look again once they rest
+                time.sleep(0.2)
+                mine = min(mine, seconds(ours))
+            results.append((f"{name}, {shape}", mine, theirs))
+    behind = sorted((each for each in results if each[1] > each[2]), key=lambda each: each[2] - each[1])
+    compared = sum(not np.isnan(each[2]) for each in results)
+    print(f"{len(results)} jobs; NumPy has a way for {compared}, and is faster at {len(behind)}. By the most time:")
+    for name, ours, plain in behind[:30]:
+        print(f"  {name}: {ours * 1e3:.3g} ms against {plain * 1e3:.3g} ms")
+    print("The longest:")
+    for name, ours, _ in sorted(results, key=lambda each: -each[1])[:12]:
+        print(f"  {name}: {ours * 1e3:.0f} ms")
+
+
+if __name__ == "__main__":
+    main([int(each) for each in sys.argv[1:]] or [10, 10_000, 10**7])
