@@ -1,8 +1,5 @@
 """Nothing but independent multiply-adds: the hardware's limit for the tile."""
 
-from libc.stdint cimport int64_t, uint64_t
-from libc.math cimport frexp, ldexp
-
 include "vector.pxi"
 
 

@@ -2,8 +2,8 @@
 # Every `def` here works on one block of rows with the GIL released; `_baseline.pyi` describes them.
 
 from libc.float cimport DBL_EPSILON, DBL_MAX, DBL_MIN
-from libc.math cimport INFINITY, NAN, fabs, frexp, hypot, ldexp, sqrt
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.math cimport INFINITY, fabs, hypot, sqrt
+from libc.stdint cimport uint8_t
 from libc.string cimport memcpy, memset
 
 import numpy as np

@@ -1,5 +1,8 @@
 # Cython takes `vec` for a double, so `a * b` in the source is a vector multiply in C.
 
+from libc.math cimport frexp, ldexp
+from libc.stdint cimport int64_t, uint64_t
+
 cdef extern from "simd.h" nogil:
     ctypedef double vec
     enum:

@@ -138,10 +138,7 @@ def _independent(scaled: Floats) -> tuple[Ints, Ints]:
     noise = tolerance * np.linalg.norm(axes[:rank] / values[:rank, None], axis=0)
     tangled = np.linalg.norm(null, axis=0) > noise
     # Either way the later of equally good columns is left out. The shorter list is the quicker to find.
-    if 2 * rank < count:
-        needed = _pivots(axes[:rank])
-    else:
-        needed = ~_pivots(null[:, ::-1])[::-1]
+    needed = _pivots(axes[:rank]) if 2 * rank < count else ~_pivots(null[:, ::-1])[::-1]
     return np.flatnonzero(needed), np.flatnonzero(tangled | ~needed)
 
 
