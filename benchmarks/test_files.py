@@ -5,10 +5,12 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from unittest import mock
 
 import duckdb
 import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
@@ -64,6 +66,39 @@ def test_score_a_csv(race, tmp_path, european):
         check,
     )
     path.unlink()
+
+
+@pytest.mark.parametrize("rows", [10, 10_000, 10**7])
+def test_every_command(report, tmp_path, rows):
+    path, weights = tmp_path / "orders.parquet", "km=3,lights=1.5,couriers=-0.5,intercept=8"
+    generated(rows, 0).write_parquet(path)
+    commands = {
+        "score": ["--weights", weights, "--grid", "km=2:4:0.02", "--grid", "intercept=7:9:0.02", "--loss", "mae"],
+        "compare": [weights, "km=3.5,intercept=10"],
+        "sweep": ["--weights", weights, "--grid", "km"],
+        "explain": ["--weights", weights, "--loss", "mse"],
+        "fit": ["--loss", "mae"],
+    }
+    times = []
+    for name, options in commands.items():
+        text, seconds = least_time(partial(python, "-m", "fastloss", name, path, "--target", "minutes", *options))
+        assert text.startswith(f"{rows:,} orders")
+        times.append(f"{name} {duration(seconds)}")
+    plain = least_time(partial(python, "-c", f"import pandas; pandas.read_parquet('{path}')"))[1]
+    report(f"commands on {rows:,} rows of Parquet: {', '.join(times)}; only reading it with pandas {duration(plain)}")
+
+
+@pytest.mark.parametrize(("rows", "features"), [(10_000, 7), (10**6, 7), (50_000, 300)])
+def test_reading_with_a_category(race, tmp_path, rows, features):
+    X, y, _ = peers.orders(rows, features)
+    days = np.array(["Mon", "Tue", "Wed"])[np.arange(rows) % 3]
+    pl.DataFrame(X.round(3)).with_columns(day=days, y=y.round(1)).write_csv(tmp_path / "orders.csv")
+    race(
+        f"read, CSV of {rows:,} x {features} and a category",
+        lambda: fl.read(tmp_path / "orders.csv", "y", categorical=["day"]),
+        {"pandas": lambda: pd.get_dummies(pd.read_csv(tmp_path / "orders.csv"), drop_first=True).to_numpy(float)},
+        lambda ours, theirs: same_numbers(ours.block.to_rows().sum(), theirs.sum()),
+    )
 
 
 @pytest.fixture(scope="module")

@@ -5,5 +5,5 @@ cdef extern from "cpu.h":
     bint has_avx512()
 
 
-def runnable():
+def levels():
     return ["baseline"] + ["avx2"] * has_avx2() + ["avx512"] * has_avx512()

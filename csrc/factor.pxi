@@ -120,8 +120,9 @@ cdef object prepare(Workspace* space, size columns):
     return memory
 
 
-def factor(block, const double[::1] bounds):
+def factor(block, const double[::1] bounds, bint weighted):
     cdef Table table = table_of(block)
+    table.weighted &= weighted
     cdef size columns = table.features + 2, start = 0, i, j
     cdef Workspace space
     _owner, result = prepare(&space, columns), np.zeros((columns, columns))

@@ -143,13 +143,14 @@ def check_fit(rng):
         assert found.loss - found.gap <= theirs
 
 
+BUILDS = kernel.runnable()
 CHECKS = (check_evaluate, check_best, check_sweep, check_fit)
 
 
 def run(seed):
     """The case's outcome: "right", or "refused" if its numbers overflow. Anything else raises."""
     rng, before = np.random.default_rng(seed), kernel.name
-    kernel.use(kernel.runnable()[seed // 8 % len(kernel.runnable())])
+    kernel.use(BUILDS[seed // 8 % len(BUILDS)])
     try:
         with forcing.small_blocks() if seed // 4 % 2 else nullcontext():
             CHECKS[seed % len(CHECKS)](rng)

@@ -78,6 +78,15 @@ def test_a_missing_duration_is_missing(wrap):
     assert fl.evaluate(fl.Dataset(None, y, missing="drop"), [0], "mae") == 25
 
 
+def test_durations_among_other_values():
+    orders = fl.Dataset(
+        [[np.timedelta64(60, "s"), 3], [np.timedelta64(1, "h"), 4]],
+        [np.timedelta64(6 * 10**10, "ns"), None],
+        missing="drop",
+    )
+    assert orders.block.to_rows().tolist() == [[1, 3, 1]]
+
+
 def unaligned(array):
     moved = np.zeros(array.nbytes + 1, np.uint8)[1:].view(float).reshape(array.shape)
     moved[...] = array
@@ -165,10 +174,13 @@ def test_dropping_and_zero_weights_across_blocks():
         ([[1, 2]], [1], {"names": ["a", "a"]}, "more than once"),
         ([[1, 2]], [1], {"names": ["a"]}, "2 features but 1 names"),
         ([[1, "x"]], [1], {}, "row 0: column 'x1' holds the text 'x'"),
-        ([1j], [1], {}, "complex"),
+        ([1j], [1], {}, "not a real number"),
         (np.array(["2026-01-01"], "datetime64[D]"), [1], {}, "datetime64"),
         ([1], [1], {"missing": "skip"}, "'raise' or 'drop'"),
         (pd.DataFrame({"a": [1, 2]}), pd.Series([1, 2], index=[1, 0]), {}, "indexes of X and y differ"),
+        ({"a": pd.Series([1, 2], index=[1, 0])}, pd.Series([1, 2]), {}, "indexes of X.'a'. and y differ"),
+        (pd.DataFrame({"Km": [1], "Lights": [1]}), [1], {"names": ["lights", "km"]}, "no column 'lights'"),
+        ([np.ma.array([1, 2], mask=[0, 1]), np.ma.array([3, 4])], [1, 2], {}, "row 0: column 'x1' has a missing"),
         (pd.DataFrame({"a": [1], "b": [1]}), [1], {"names": ["a", "c"]}, "no column 'c'"),
     ],
 )

@@ -81,10 +81,8 @@ def test_a_grid_keeps_its_end_point(text, count, some):
 
 def test_fit_save_and_compare(orders, tmp_path):
     saved = tmp_path / "mae.json"
-    fixed = "lights=1.5,couriers=-0.5,intercept=8"
-    result = run_json(
-        "fit", *orders, "--features", "km,lights,couriers", "--loss", "mae", "--fixed", fixed, "--save", saved
-    )
+    fixed = ["--fixed", "lights=1.5,couriers=-0.5", "--fixed", "intercept=8"]
+    result = run_json("fit", *orders, "--features", "km,lights,couriers", "--loss", "mae", *fixed, "--save", saved)
     assert (result["weights"], result["loss"], dict(fl.Weights.load(saved))) == (RULE, 6.8, RULE)
     result = run_json("compare", *orders, saved, SET.replace("km=3", "km=5"), "--loss", "huber:5")
     assert (result["wins_a"], result["wins_b"], result["losses"]["mse"]) == (4, 1, [231.2, 204])
@@ -131,10 +129,13 @@ def test_saved_levels_score_another_file(write, tmp_path):
         run("score", write("day,minutes,km\nMon,11,1\n"), "--target", "minutes", "--weights", saved)
 
 
-def test_typed_levels_keep_their_own_baseline(write):
+def test_typed_levels_keep_their_own_baseline(write, capsys):
     arguments = [write(DAYS), "--target", "minutes", "--categorical", "day", "--weights"]
     result = run_json("sweep", *arguments, "km=3,day=Fri=0,day=Sat=7,intercept=8", "--grid", "day=Fri", "--loss", "mae")
     assert (result["sweeps"]["mae"]["best_value"], result["sweeps"]["mae"]["best_loss"]) == (2, 0)
+    assert "day=Thu has no weight, so it is taken as the baseline" in capsys.readouterr().err
+    sets = write("km;day=Fri;day=Sat;day=Thu;Intercept\n3,000;3;8;1;7\n", "sets.csv")
+    assert run_json("score", *arguments[:-1], "--candidates", sets, "--decimal", ",")["losses"]["max"] == 0
     with pytest.raises(SystemExit, match="only one level"):
         run("score", *arguments, "km=3,day=Sat=7,intercept=8")
 
@@ -159,6 +160,10 @@ def test_between(write):
         (["score", "--weights", SET, "--grid", "km=7:2:1"], "never leads"),
         (["score", "--weights", SET, "--grid", "km=0:1:1e-300"], "too many"),
         (["score", "--weights", SET, "--threads", "0"], "at least 1"),
+        (["score", "--weights", "km=3", "--weights", "intercept=8"], "--weights only once"),
+        (["score", "--weights", SET, "--grid", "KM=1,2"], "named more than once"),
+        (["score", "--weights", SET, "--export", "top.xlsx"], "writes CSV"),
+        (["fit", "--loss", "mae", "--loss", "mse"], "--loss only once"),
         (["fit", "--loss", "outside:1,2"], "not convex"),
         (["fit", "--loss", "mae", "--features", "km", "--save", "no/such/folder.json"], "folder does not exist"),
         (["sweep", "--weights", SET, "--grid", "kms"], "no weight called 'kms'"),

@@ -166,3 +166,57 @@ def test_refusals(five, monkeypatch):
     monkeypatch.setattr(simplex._Simplex, "_improve", lambda self: True)  # it never arrives
     with pytest.raises(ValueError, match="could not reach the minimum"):
         fl.fit(five, "mae")
+
+
+@pytest.mark.parametrize("loss", CONVEX)
+@pytest.mark.parametrize("half_life", [3, 4, 5, 8, 12])
+def test_a_level_that_only_rows_of_negligible_weight_have(loss, half_life):
+    rng, age = np.random.default_rng(half_life), np.linspace(365, 0, 3000)
+    km, level = rng.uniform(1, 10, 3000), np.where(age > 300, 0, rng.integers(1, 3, 3000))
+    X, y = np.column_stack([km, level == 1, level == 2]), 3 * km + 2 * level + rng.normal(size=3000)
+    recency = 0.5 ** (age / half_life)
+    orders, tamer = (fl.Dataset(X, y, sample_weight=np.maximum(recency, least)) for least in (0, 1e-10))
+    result = fl.fit(orders, loss)
+    assert result.loss <= fl.evaluate(orders, fl.fit(tamer, loss).weights, loss) * (1 + 1e-10)
+    assert result.gap < 1e-10 * result.loss
+
+
+def test_the_largest_miss_ignores_how_small_a_row_weight_is():
+    result = fl.fit(fl.Dataset([1, 1, 1, 0, 0], [0, 2, 1, 100, 110], sample_weight=[1, 1, 1, 1e-30, 1e-30]), "max")
+    assert (result.loss, result.undetermined) == (5, ())
+
+
+@pytest.mark.parametrize("loss", ["huber:0.01", "huber:1", "huber:5"])
+@pytest.mark.parametrize("seed", range(8))
+def test_huber_with_sentinels_among_rare_levels(loss, seed):
+    rng = np.random.default_rng(seed)
+    level, y = np.minimum(rng.zipf(1.8, 500), 40), rng.normal(30, 5, 500).round(1)
+    y[rng.integers(0, 500, 2)] = 999_999_999
+    orders = fl.Dataset(np.column_stack([rng.normal(size=500), level[:, None] == np.arange(2, 41)]), y)
+    result = fl.fit(orders, loss)
+    assert result.loss <= fl.evaluate(orders, fl.fit(orders, "mae").weights, loss)
+    assert fl.slope(orders, result.weights, loss).left == approx(0, abs=1e-6)
+
+
+@pytest.mark.parametrize("digits", [10, 11, 12, 13, 14])
+def test_shares_that_sum_to_one_but_for_their_last_digit(digits):
+    rng = np.random.default_rng(0)
+    X, y = rng.dirichlet([1, 1, 1], 2000), rng.poisson(2, 2000)
+    assert fl.fit(fl.Dataset(X.round(digits), y), "mae").loss == approx(abs(y - 2).mean(), rel=1e-12)
+
+
+def test_two_timestamps_a_rare_dummy_and_mostly_zeros():
+    rng = np.random.default_rng(6)
+    start = 1.7e12 + rng.integers(0, 10**9, 30_000)
+    X = np.column_stack([start, start + rng.integers(0, 5, 30_000) * 1000, rng.random(30_000) < 1e-4])
+    y = (rng.random(30_000) < 0.1) * rng.exponential(100, 30_000).round(2)
+    assert fl.fit(fl.Dataset(X, y), "mae").loss == approx(y.mean(), rel=1e-12)
+
+
+@pytest.mark.parametrize("groups", [2, 5])
+def test_medians_on_a_knife_edge_between_masses_of_ties(groups):
+    rng = np.random.default_rng(1)
+    group = rng.integers(0, groups, 200_000)
+    y = np.floor(2 * rng.normal(size=len(group)) + group)
+    least = sum(abs(y[group == each] - np.median(y[group == each])).sum() for each in range(groups)) / len(y)
+    assert fl.fit(fl.Dataset(group[:, None] == np.arange(1, groups), y), "mae").loss == approx(least, rel=1e-13)

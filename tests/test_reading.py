@@ -63,6 +63,9 @@ SAVED_AS = {
     "spaces after separators": CLEAN.replace(",", ", ").replace("2.5", '"2.5"'),
     "line breaks in text": CLEAN.replace("a,", '"a\n7,8\n",'),
     "an inch mark": CLEAN.replace("a,", '12" pizza,'),
+    "an inch mark and line breaks": CLEAN.replace("a,", '12" pizza,').replace("c,", '"ring\ntwice",'),
+    "text after a quote": CLEAN.replace("c,", '"Daisy" Ltd,') + "\n",
+    "a customer called Total": CLEAN.replace("c,", "Total Wine,"),
 }
 
 
@@ -72,7 +75,8 @@ def test_ordinary_files_read_as_the_clean_one(write, form):
 
 
 @pytest.mark.parametrize(
-    "form", ["clean", "crlf", "cr", "thousands points", "empty rows", "line breaks in text", "an inch mark"]
+    "form",
+    ["clean", "crlf", "cr", "thousands points", "empty rows", "line breaks in text", "an inch mark and line breaks"],
 )
 def test_rows_and_lines_across_blocks(write, blocks, form):
     header, body = SAVED_AS[form][:13], SAVED_AS[form][13:]
@@ -164,6 +168,9 @@ def test_one_column_with_decimal_commas(write):
         ('km,minutes,note\n1,2,"oops\n3,4,x\n5,6,y\n', "line 2 has a quote"),
         ('km,minutes,note\n1,2,"oops\n3,4,x\n5,6,"y"\n', "line 2 has a quote"),
         ("id,km,minutes\na,1,2\nb,3,4\nTotal,4,6\n,,\n", "line 4 is a row of totals"),
+        ("id,km,minutes\na,1,2\nb,3,4\nОбщий итог,4,6\nMean,2,3\n", "line 4 is a row of totals"),
+        ("km,minutes,\n2,10,\n3,5,15,\n", "line 3 has 4 values"),
+        ('km\tminutes\tnote\n1\t5\t"ring\n2\t10\tok\n3\t15\tpizza 12"\n', "line 2 has a quote"),
         ("km,minutes\n1,24:18\n", "line 2.*'24:18', which is ambiguous"),
         ("km,minutes\n1,00:24:18\n1,24.3\n", "line 3.*not a duration"),
         (b"\x89PNG\r\n\x1a\n\x00\x00\xff\xfe", "orders.csv"),
@@ -183,7 +190,7 @@ def test_bad_files_are_refused_by_their_cause(write, text, message):
         ({"sep": ";"}, "unknown option 'sep'"),
         ({"sample_weight": [1, 2, 3]}, "must name a column"),
         ({"features": ["item_*"]}, "no column matches"),
-        ({"features": ["km", "km"]}, "more than once"),
+        ({"features": ["km", "KM"]}, "more than once"),
     ],
 )
 def test_bad_options_are_refused(write, options, message):
@@ -196,7 +203,7 @@ def test_bad_sources_are_refused(tmp_path, write):
         rows_of(tmp_path / "none*.csv")
     with pytest.raises(TypeError, match="cannot read orders from ndarray"):
         rows_of(np.zeros((2, 2)))
-    for name in ("a.parquet", "a.arrow", "a.xlsx", "a.csv.gz"):
+    for name in ("a.parquet", "a.arrow", "a.xlsx", "a.csv.gz", "a.csv.zip"):
         with pytest.raises(ValueError, match=f"cannot read .*{name}"):
             rows_of(write(CLEAN, name))
 
@@ -367,3 +374,35 @@ def test_reading_numbers_does_not_import_pandas(write):
         f"import sys, fastloss; fastloss.read({str(write(CLEAN))!r}, 'minutes', ['km']); print('pandas' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+def test_what_pandas_writes_reads_as_its_frame_does(write):
+    frame = pd.DataFrame({"zone": [1, 2, None, 2], "rain": [True, False, True, True], "minutes": [1, 2, 3, 4]})
+    options = {"features": None, "categorical": {"zone": [1, 2]}, "missing": "drop"}
+    assert (
+        rows_of(write(frame.to_csv(index=False)), **options)
+        == rows_of(frame, **options)
+        == [[0, 1, 1], [1, 0, 2], [1, 1, 4]]
+    )
+
+
+def test_pandas_bins_periods_and_sparse_columns():
+    frame = pd.DataFrame({"bin": pd.cut([1, 7], [0, 5, 9]), "month": pd.period_range("2026-01", periods=2, freq="M")})
+    frame = frame.assign(km=pd.arrays.SparseArray([0.0, 2.0]), minutes=[1, 2])
+    assert fl.read(frame, "minutes", categorical=["bin", "month"]).names[:3] == ("bin=(5, 9]", "month=2026-02", "km")
+
+
+def test_a_title_that_holds_the_target_is_not_the_header(write):
+    assert rows_of(write("Unit,minutes\nkm,lights,minutes\n1,2,3\n"), features=None) == [[1, 2, 3]]
+
+
+def test_a_weight_that_another_baseline_shifts_is_not_varied_blindly():
+    weights = fl.fit(fl.read(DAYS, "minutes", categorical=["day"]), "mae").weights
+    orders = fl.read(pd.DataFrame(DAYS).iloc[[0, 2]], "minutes", categorical=["day"])
+    assert fl.sweep(orders, weights, "km", "mae").best_value == 3
+    for ask in (
+        lambda: fl.sweep(orders, weights, "day=Thu", "mae"),
+        lambda: fl.grid(orders, weights, {"intercept": [10]}),
+    ):
+        with pytest.raises(ValueError, match="counts from the level 'Fri'"):
+            ask()

@@ -122,3 +122,8 @@ def test_slopes_at_misses_of_exactly_zero(build):
 def test_outside_has_no_slope(five):
     with pytest.raises(ValueError, match="not convex"):
         fl.slope(five, RULE, "outside:5,10")
+
+
+def test_a_slope_from_one_light_row_is_not_flat():
+    orders = fl.Dataset([0, 0, 1], [0, 2, 100], sample_weight=[1, 1, 1e-30])
+    assert fl.sweep(orders, [0, 1], "x0", "mae").best_interval == (99, 99)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping, Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -171,11 +172,11 @@ def _text(text: str) -> str:
 def picture_format(path: Any) -> str:
     """The format that `path` asks for. Raises if it cannot be drawn, so call it before any long work."""
     try:
-        from matplotlib.backend_bases import FigureCanvasBase
+        import_module("matplotlib")
     except ImportError:
         raise ImportError("pictures need matplotlib: install it, or fastloss with the extra 'plot'") from None
     kind = "png" if path is None else Path(path).suffix.lower().lstrip(".")
-    if kind not in FigureCanvasBase.get_supported_filetypes():
+    if kind not in ("png", "svg", "pdf", "jpg", "jpeg"):
         raise ValueError(f"cannot draw {path}: end its name in .png, .svg or .pdf")
     return kind
 

@@ -50,10 +50,13 @@ def _orders(
     sample_weight: Iterable[float] | None,
     intercept: bool,
 ) -> Iterator[Order]:
+    if isinstance(weights, dict):
+        raise TypeError("the reference takes weights by position, the intercept last")
     targets = list(targets)
     importance = [1.0] * len(targets) if sample_weight is None else [float(s) for s in sample_weight]
     if not any(importance) or not all(0 <= s < math.inf for s in importance):
         raise ValueError("there must be rows, and their sample_weight must be 0 or more and not all 0")
+    unit = 2.0 ** (math.frexp(max(importance))[1] - 1)  # keeps the sums in range, and changes no digit
     for number, (row, y, s) in enumerate(zip(rows, targets, importance, strict=True)):
         x = [float(value) for value in row] + [1.0] * intercept
         if len(x) != len(weights):
@@ -63,7 +66,7 @@ def _orders(
             raise ValueError(f"row {number} or a weight is missing or not finite")
         if s:
             rounding = (len(row) + 1) * sys.float_info.epsilon * math.fsum(map(abs, terms))
-            yield x, math.fsum(terms), rounding, s
+            yield x, math.fsum(terms), rounding, s / unit
 
 
 def _per_order(loss: str, r: float, rounding: float, side: float = 1) -> tuple[float, float]:

@@ -50,7 +50,7 @@ def fit(orders: Orders, loss: str, *, fixed: Mapping[str, Any] | None = None, th
     frozen = {} if fixed is None else by_name(fixed)
     start = as_one_set(orders, dict.fromkeys(orders.names, 0.0) | frozen)
     free = np.array([j for j, name in enumerate(orders.names) if name not in frozen], np.int64)
-    problem = Problem(orders, start, free, threads)
+    problem = Problem(orders, start, free, parsed, threads)
     weights, value, gap = minimise(problem, parsed)
     undetermined = tuple(orders.names[j] for j in problem.undetermined)
     return Fit(loss, Weights.of(orders.schema, weights), value, gap, undetermined)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.candidates import as_one_set, by_name, check_set_count, is_named, real_numbers
+from ..data.candidates import as_one_set, by_name, check_set_count, check_varied, is_named, real_numbers
 from ..data.orders import Orders
 from ..engine.block import Floats
 
@@ -23,6 +23,7 @@ def grid(orders: Orders, weights: Any, values: Mapping[str, Any]) -> Floats:
     if not is_named(values):
         raise TypeError("the grid must map a weight's name to its values, as in {'km': [2, 3, 4]}")
     values = by_name(values)
+    check_varied(orders, weights, values)
     # Counted before any is converted, so that a huge range is refused without being built.
     check_set_count(math.prod(operator.length_hint(each, 1) for each in values.values()), len(base))
     axes = {orders.schema.position(name): axis_values(each, name) for name, each in values.items()}
@@ -42,3 +43,10 @@ def axis_values(values: Any, name: str, width: int = 1) -> Floats:
     if not np.isfinite(array).all():
         raise ValueError(f"the values of {name!r} must be finite, but one is {array[~np.isfinite(array)][0]}")
     return array
+
+
+def with_values(weights: Floats, column: int, values: Any) -> Floats:
+    """Copies of one set, with each of `values` in turn for one weight."""
+    sets = np.tile(weights, (len(values), 1))
+    sets[:, column] = values
+    return sets

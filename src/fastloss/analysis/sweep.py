@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import kernel
-from ..data.candidates import as_one_set, check_range
+from ..data.candidates import as_one_set, check_range, check_varied
 from ..data.orders import Orders
 from ..data.weights import Weights
 from ..engine.block import Block, Floats
 from ..engine.scan import Operation, add
-from ..losses import Kind, Loss, parse_loss
+from ..losses import Loss, parse_loss
 from ..text import number, table, visible
 from .evaluate import finish, score
-from .grid import axis_values
+from .grid import axis_values, with_values
 from .shortcuts.boxes import in_safe_range
-from .slope import one_sided, tangents
-from .solvers import Problem, minimise
+from .solvers import Problem
+from .solvers.line import bottom
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -81,14 +81,16 @@ def sweep(
     """Vary the weight `name` alone. Without `values`, they span the minimum and the current weight."""
     one, parsed = as_one_set(orders, weights), parse_loss(loss)
     column = orders.schema.position(name)
+    check_varied(orders, weights, [name])
     if values is not None:
         values = axis_values(values, name, len(orders.names)).copy()
     if parsed.is_convex or values is None:
-        problem = Problem(orders, one, np.array([column]), threads)
-        low, high, least = _bottom(problem, column, parsed if parsed.is_convex else parse_loss("mae"))
+        convex = parsed if parsed.is_convex else parse_loss("mae")  # which only centres the values
+        problem = Problem(orders, one, np.array([column]), convex, threads)
+        low, high, least = bottom(problem, column, convex)
         middle = float(one[column]) if high - low == math.inf else (low + high) / 2
         if parsed.is_convex and 0 < high - low < math.inf:
-            (least,) = problem.score(_with_values(one, column, [middle]), parsed)
+            (least,) = problem.score(with_values(one, column, [middle]), parsed)
         if values is None:
             values = _telling_range(problem, one[column], middle, high - low)
     losses = _along(orders, one, column, values, parsed, threads)
@@ -97,55 +99,22 @@ def sweep(
     return Sweep(name, loss, values, losses, middle, least, (low, high), Weights.of(orders.schema, one), orders)
 
 
-def _with_values(weights: Floats, column: int, values: Any) -> Floats:
-    sets = np.tile(weights, (len(values), 1))
-    sets[:, column] = values
-    return sets
-
-
 def _along(orders: Orders, weights: Floats, column: int, values: Floats, loss: Loss, threads: int | None) -> Floats:
-    ends = _with_values(weights, column, [values.min(), values.max()])
+    ends = with_values(weights, column, [values.min(), values.max()])
     check_range(orders, ends)
     if not (loss.is_kinked and len(values) >= _FEWEST_FOR_CELLS and in_safe_range(orders.known_bounds, ends)):
-        return score(orders, _with_values(weights, column, values), loss, threads)
+        return score(orders, with_values(weights, column, values), loss, threads)
     distinct, places = (
         (values, slice(None)) if (values[1:] > values[:-1]).all() else np.unique(values, return_inverse=True)
     )
     edges = np.concatenate([distinct[:1], distinct, distinct[-1:]])
-    summarise = partial(_cells, _with_values(weights, column, [0.0])[0], column, edges, loss)
+    summarise = partial(_cells, with_values(weights, column, [0.0])[0], column, edges, loss)
     operation = Operation(summarise, add, 80 + len(weights), 16 * len(distinct), 1 << 20)
     return finish(orders, ends, loss, orders.scan([operation], threads)[0], threads)[places]
 
 
 def _cells(weights: Floats, column: int, edges: Floats, loss: Loss, block: Block) -> Floats:
     return kernel.active.sweep(block, weights, column, edges, loss)
-
-
-def _bottom(problem: Problem, column: int, loss: Loss) -> tuple[float, float, float]:
-    """Both ends of the interval on which the loss is least, and that loss."""
-    weights, least, _ = minimise(problem, loss)
-    if problem.undetermined:
-        return -math.inf, math.inf, least
-    value, flat = float(weights[column]), np.array([loss.kind in (Kind.HUBER, Kind.LARGEST)] * 2)
-    level = 2e-14 * problem.sizes[column]  # a smaller slope is lost in the rounding of its sum
-    if loss.is_kinked:
-        slopes = np.array(one_sided(problem.orders, weights, loss, problem.threads))[:, column]
-        flat = np.abs(slopes) <= level
-    if not flat.any():
-        return value, value, least
-    # The bottom stays flat until some miss meets a bend of the loss.
-    limit = {Kind.HUBER: loss.early, Kind.LARGEST: least}.get(loss.kind, 0.0)
-    operation = Operation(partial(_leeway, weights, column, limit, not loss.is_mean), np.minimum, 60)
-    reaches = np.where(flat, problem.orders.scan([operation], problem.threads)[0], 0.0) * [-1, 1]
-    if loss.kind is Kind.HUBER and reaches.any():  # a curved piece narrower than rounding hides from that test
-        halfway = _with_values(weights, column, value + np.nan_to_num(reaches, posinf=0, neginf=0) / 2)
-        slopes = tangents(problem.orders, halfway, loss, problem.threads)[1][:, column]
-        reaches[(np.abs(slopes) > level * loss.early) | np.isinf(reaches)] = 0
-    return value + float(reaches[0]), value + float(reaches[1]), least
-
-
-def _leeway(weights: Floats, column: int, limit: float, stay_within: bool, block: Block) -> Floats:
-    return kernel.active.leeway(block, weights, column, limit, stay_within)
 
 
 def _telling_range(problem: Problem, current: float, best: float, flat_width: float) -> Floats:

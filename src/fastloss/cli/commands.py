@@ -16,10 +16,9 @@ from ..data.orders import Orders
 from ..engine.block import Floats
 from ..engine.threads import positive_count
 from ..losses import EXAMPLES, parse_convex_loss, parse_loss
-from ..reading.request import Options
 from ..text import number, table, visible
 from . import parsing
-from .models import open_for
+from .models import aligned, open_for
 from .options import Shared, option
 from .output import Report, check_writable, export_csv
 
@@ -27,8 +26,8 @@ _FILES = "CSV, TSV, Parquet, Arrow or Excel files, a folder or a glob."
 _SET = "A saved file, or km=3,intercept=8. The names choose the columns."
 
 Files = Annotated[list[str], Argument(help=_FILES, metavar="FILE", show_default=False)]
-WeightsText = Annotated[str, option(_SET, "SET")]
-OneLoss = Annotated[str, option(f"One of {', '.join(EXAMPLES)}.", "LOSS")]
+WeightsText = Annotated[list[str], option(_SET, "SET")]
+OneLoss = Annotated[list[str], option(f"One of {', '.join(EXAMPLES)}.", "LOSS")]
 Losses = Annotated[list[str] | None, option(f"Any of {', '.join(EXAMPLES)}; repeat it for more.", "LOSS")]
 Grids = Annotated[list[str] | None, option("Values of a weight, the end included.", "NAME=START:STOP:STEP")]
 Plot = Annotated[str | None, option("Draw a picture: .png, .svg or .pdf.", "FILE")]
@@ -42,6 +41,8 @@ def _losses(given: Sequence[str] | None, otherwise: Sequence[str]) -> list[str]:
 def _check_outputs(plot: str | None, export: str | None, *inputs: str | None) -> list[str | None]:
     if plot:
         fl.plots.picture_format(plot)
+    if export and not export.lower().endswith(".csv"):
+        raise ValueError(f"--export writes CSV, so end the name in .csv: {export}")
     check_writable([plot, export], list(filter(None, inputs)))
     return [plot, export]
 
@@ -49,7 +50,7 @@ def _check_outputs(plot: str | None, export: str | None, *inputs: str | None) ->
 def score(
     shared: Shared,
     files: Files,
-    weights: Annotated[str | None, option(_SET, "SET")] = None,
+    weights: Annotated[list[str] | None, option(_SET, "SET")] = None,
     candidates: Annotated[str | None, option("A table of sets, one column a weight.", "FILE")] = None,
     grid: Grids = None,
     loss: Losses = None,
@@ -62,7 +63,8 @@ def score(
     Without --loss, it shows MSE, MAE and the largest miss.
     """
     losses, top = _losses(loss, ["mse", "mae", "max"]), positive_count(top, "--top")
-    outputs = _check_outputs(plot, export, weights, candidates)
+    text = parsing.once(weights, "--weights")
+    outputs = _check_outputs(plot, export, text, candidates)
     if bool(candidates) == bool(weights or grid):
         raise ValueError("give either --weights, with any --grid, or --candidates")
     if plot and len(grid or ()) != 2:
@@ -72,7 +74,7 @@ def score(
     if candidates:
         orders, sets = _open_for_table(shared, files, candidates, outputs)
     else:
-        orders, base, axes = _open_for_grid(shared, files, weights, grid, outputs)
+        orders, base, axes = _open_for_grid(shared, files, text, grid, outputs)
         sets = fl.grid(orders, base, axes)
         if plot:
             fl.plots.landscape(orders, base, axes, losses, plot)
@@ -111,18 +113,20 @@ def _open_for_grid(
     given = parsing.weights(text) if text else fl.Weights({})
     axes = parsing.grids(grid or (), len(given) or len(grid or ()))
     unnamed = {name: values[0] for name, values in axes.items() if name not in given}
-    orders, (base,) = open_for(shared, files, [fl.Weights({**given, **unnamed}, given.categories)], outputs)
-    return orders, base, axes
+    base = fl.Weights({**given, **unnamed}, given.categories)
+    orders = open_for(shared, files, [base], outputs)
+    return orders, aligned(base, orders), axes
 
 
 def _open_for_table(shared: Shared, files: list[str], path: str, outputs: list[str | None]) -> tuple[Orders, Floats]:
-    from ..reading.opening import read_numbers
-
-    columns = read_numbers(path, Options())
-    if not len(next(iter(columns.values()))):
-        raise ValueError(f"{path} has no candidates")
-    orders, _ = open_for(shared, files, [fl.Weights(dict.fromkeys(columns, 0.0))], outputs)
-    return orders, as_sets(orders, columns)[0][:, : len(orders.names)]
+    columns = parsing.candidates(path, shared.decimal)
+    zeros = dict.fromkeys(columns, 0.0)
+    orders = open_for(shared, files, [fl.Weights(zeros)], outputs)
+    if not orders.schema.categories:
+        return orders, as_sets(orders, columns)[0][:, : len(orders.names)]
+    # Aligning is linear, so what it does to each weight alone tells what it does to every set.
+    units = [list(aligned(fl.Weights(zeros | {name: 1.0}), orders).values()) for name in columns]
+    return orders, np.column_stack(list(columns.values())) @ units
 
 
 def compare(
@@ -138,8 +142,9 @@ def compare(
     if len(arguments) < 3:
         raise ValueError("compare takes a file and then two sets of weights")
     losses, outputs = _losses(loss, []), _check_outputs(plot, None, *arguments)
-    orders, (a, b) = open_for(shared, arguments[:-2], list(map(parsing.weights, arguments[-2:])), outputs)
-    result = fl.compare(orders, a, b, losses, threads=shared.threads)
+    a, b = map(parsing.weights, arguments[-2:])
+    orders = open_for(shared, arguments[:-2], [a, b], outputs)
+    result = fl.compare(orders, aligned(a, orders), aligned(b, orders), losses, threads=shared.threads)
     if plot:
         result.plot(plot)
     fields = {name: value for name, value in vars(result).items() if name != "orders"}
@@ -151,7 +156,7 @@ def sweep(
     shared: Shared,
     files: Files,
     weights: WeightsText,
-    grid: Annotated[str, option("The weight to vary; its values are optional.", "NAME[=START:STOP:STEP]")],
+    grid: Annotated[list[str], option("The weight to vary; its values are optional.", "NAME[=START:STOP:STEP]")],
     loss: Losses = None,
     plot: Plot = None,
     export: Export = None,
@@ -160,10 +165,11 @@ def sweep(
 
     Without --loss, it shows MSE and MAE.
     """
-    losses, outputs = _losses(loss, ["mse", "mae"]), _check_outputs(plot, export, weights)
-    bare = "=" not in grid or grid in parsing.weights(weights)
-    orders, base, axes = _open_for_grid(shared, files, weights, [] if bare else [grid], outputs)
-    name, values = (grid, None) if bare else next(iter(axes.items()))
+    text, line = parsing.once(weights, "--weights"), parsing.once(grid, "--grid (score takes several)")
+    losses, outputs = _losses(loss, ["mse", "mae"]), _check_outputs(plot, export, text)
+    bare = "=" not in line or line in parsing.weights(text)
+    orders, base, axes = _open_for_grid(shared, files, text, [] if bare else [line], outputs)
+    name, values = (line, None) if bare else next(iter(axes.items()))
     if values is None and len(losses) > 1:  # one range that shows every loss's minimum
         spans = [fl.sweep(orders, base, name, each, threads=shared.threads).values for each in losses]
         values = np.linspace(np.min(spans), np.max(spans), len(spans[0]))
@@ -196,12 +202,12 @@ def explain(
 
     Rows are counted from 0, without the header.
     """
-    _losses([loss], [])
+    name, text = parse_loss(parsing.once(loss, "--loss")).name, parsing.once(weights, "--weights")
     if id_column and lines:
         raise ValueError("give either --id or --lines")
-    outputs = _check_outputs(plot, export, weights)
-    orders, (one,) = open_for(shared, files, [parsing.weights(weights)], outputs)
-    result = fl.explain(orders, one, loss, top=top, threads=shared.threads)
+    outputs, one = _check_outputs(plot, export, text), parsing.weights(text)
+    orders = open_for(shared, files, [one], outputs)
+    result = fl.explain(orders, aligned(one, orders), name, top=top, threads=shared.threads)
     rows = result.rows.tolist()
     labels = shared.source.describe(rows, id_column) if id_column or lines else None
     heading = id_column or ("place" if lines else "row")
@@ -209,14 +215,12 @@ def explain(
     if plot:
         fl.plots.worst_orders(result, plot, labels)
     if export:
-        named = [heading] * bool(labels), [labels] if labels else []
-        export_csv(
-            export,
-            [*named[0], "row", "actual", "miss", "share"],
-            zip(*named[1], *columns.values(), strict=True),
-        )
+        header, cells = ["row", "actual", "miss", "share"], list(columns.values())
+        if labels:
+            header, cells = [heading, *header], [labels, *cells]
+        export_csv(export, header, zip(*cells, strict=True))
     fields = {
-        "loss_name": loss,
+        "loss_name": name,
         "loss": result.loss,
         **columns,
         "labels": labels,
@@ -233,16 +237,16 @@ def fit(
     features: Annotated[
         list[str] | None, option("Columns, or patterns such as item_*. By default, all.", "A,B")
     ] = None,
-    fixed: Annotated[str | None, option("Weights to freeze.", "NAME=VALUE,...")] = None,
+    fixed: Annotated[list[str] | None, option("Weights to freeze.", "NAME=VALUE,...")] = None,
     intercept: Annotated[bool, Option(help="Whether the model has an intercept.")] = True,
     save: Annotated[str | None, option("Save the weights as JSON.", "FILE")] = None,
 ) -> Report:
     """Find the weights with exactly the least loss."""
-    parse_convex_loss(loss, "exact fit")
-    frozen = parsing.assignments(fixed or "")
+    name = parse_convex_loss(parsing.once(loss, "--loss"), "exact fit").name
+    frozen = parsing.assignments(*fixed or ())
     chosen = None if features is None else parsing.names(features)
     orders = shared.open(files, chosen, intercept, shared.categories, [save])
-    result = fl.fit(orders, loss, fixed=frozen, threads=shared.threads)
+    result = fl.fit(orders, name, fixed=frozen, threads=shared.threads)
     if save:
         result.weights.save(save)
     return Report(orders, f"{result}" + f"\nSaved to {visible(save or '')}." * bool(save), vars(result))

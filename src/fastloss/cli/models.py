@@ -10,27 +10,36 @@ from ..data.weights import Weights
 from .options import Shared
 
 
-def open_for(
-    shared: Shared, files: Sequence[str], sets: Sequence[Weights], outputs: Sequence[str | None]
-) -> tuple[Orders, list[dict[str, float]]]:
-    """The orders with every column that any set names, and the sets on those. A set weighs the rest 0."""
-    categories = shared.categories
-    for each in reversed(sets):  # saved weights bring their levels, so that any other is refused by its line
-        categories |= {column: _baseline_first(category) for column, category in each.categories.items()}
-    for column in {column for each in sets for column in each.categories}:
-        known = [each.categories[column].levels for each in sets if column in each.categories]
-        categories[column] = [level for level in categories[column] or () if all(level in k for k in known)]
-    features = dict.fromkeys(_column_of(name, categories) for each in sets for name in each if name != INTERCEPT)
+def open_for(shared: Shared, files: Sequence[str], sets: Sequence[Weights], outputs: Sequence[str | None]) -> Orders:
+    """The orders with every column that any of the sets names."""
+    categories = shared.categories | _saved_levels(sets)
+    features = list(dict.fromkeys(_column_of(name, categories) for each in sets for name in each if name != INTERCEPT))
     intercept = any(INTERCEPT in each for each in sets)
-    orders = shared.open(files, list(features), intercept, categories, outputs)
-    own = _with_levels(sets[0], orders).categories
-    moved = {
-        c: _baseline_first(k) for c, k in own.items() if k.baseline not in (None, orders.schema.categories[c].baseline)
-    }
-    if moved and intercept and len(sets) == 1:  # a grid or a sweep must move the weights that were typed
-        orders = shared.open(files, list(features), intercept, categories | moved, outputs)
-    zeros = dict.fromkeys(orders.names, 0.0)
-    return orders, [zeros | _with_levels(each, orders).rebased(orders.schema) for each in sets]
+    orders = shared.open(files, features, intercept, categories, outputs)
+    moved = {}
+    for each in sets:
+        for column, own in _with_levels(each, orders).categories.items():
+            if own.baseline is not None and column not in each.categories:
+                shared.notes.append(f"{column}={own.baseline} has no weight, so it is taken as the baseline")
+                if own.baseline != orders.schema.categories[column].baseline:
+                    moved[column] = _baseline_first(own)
+    if moved and intercept and len(sets) == 1:  # only now is it known; a grid must vary the weights as they were typed
+        return shared.open(files, features, intercept, categories | moved, outputs)
+    return orders
+
+
+def aligned(weights: Weights, orders: Orders) -> dict[str, float]:
+    """The set under the orders' names and baselines. It weighs the columns that it does not name 0."""
+    return dict.fromkeys(orders.names, 0.0) | _with_levels(weights, orders).rebased(orders.schema)
+
+
+def _saved_levels(sets: Sequence[Weights]) -> dict[str, Sequence[str]]:
+    """The levels that all saved sets know, so that any other is refused by its line."""
+    levels: dict[str, Sequence[str]] = {}
+    for each in sets:
+        for column, own in each.categories.items():
+            levels[column] = [level for level in levels.get(column, _baseline_first(own)) if level in own.levels]
+    return levels
 
 
 def _baseline_first(category: Category) -> list[str]:

@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import math
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from typer import Option
 
 from ..data.orders import Orders
 from ..reading.request import Between, Options, make_request
+from ..text import visible
 from .memory import usable_memory
 from .output import Report, check_writable, progress_bar
 from .parsing import names
@@ -47,6 +49,7 @@ class Shared:
     cleanup: ExitStack = field(default_factory=ExitStack, init=False)
     # A command that needs one pass lowers this: it gains nothing from holding the rows, and loses time.
     most_loaded: float = field(default=math.inf, init=False)
+    notes: list[str] = field(default_factory=list, init=False)  # on what was assumed
     source: "Source" = field(init=False)
 
     @property
@@ -109,6 +112,8 @@ def with_shared_options(command: Callable[..., Report]) -> Callable[..., None]:
         with shared.cleanup, progress_bar():
             report = command(shared, **values)
             text = report.as_json() if shared.json else report.as_text()
+        for note in dict.fromkeys(shared.notes):
+            print(f"fastloss: {visible(note)}", file=sys.stderr)
         print(text, flush=True)
 
     parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in own + common]

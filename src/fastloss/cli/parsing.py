@@ -12,11 +12,19 @@ import numpy as np
 from ..data.candidates import check_set_count
 from ..data.weights import Weights
 from ..engine.block import Floats
+from ..reading.request import Options
 
 
 def names(lists: Iterable[str] | None) -> list[str]:
     """From an option that may be repeated, and may hold several names with commas between."""
     return [name.strip() for text in lists or () for name in text.split(",") if name.strip()]
+
+
+def once(values: Sequence[str] | None, option: str) -> str:
+    """For an option that users may expect to repeat, where the last would silently win."""
+    if values and len(values) > 1:
+        raise ValueError(f"this command takes {option} only once")
+    return values[0] if values else ""
 
 
 def weights(text: str) -> Weights:
@@ -28,9 +36,25 @@ def weights(text: str) -> Weights:
     return Weights(assignments(text))
 
 
-def assignments(text: str) -> dict[str, float]:
+def candidates(path: str, decimal: str | None) -> dict[str, Floats]:
+    """A table with one column a weight. `decimal` is the orders' mark, used only if this file leaves it open."""
+    from ..reading.opening import read_numbers
+
+    try:
+        columns = read_numbers(path, Options())
+    except ValueError as error:
+        if decimal is None or "decimal=" not in str(error):
+            raise ValueError(str(error).partition("; if the column has levels")[0]) from None
+        columns = read_numbers(path, Options(decimal))
+    for name, values in columns.items():
+        if not len(values) or not np.isfinite(values).all():
+            raise ValueError(f"{path} must have one candidate or more, each with a finite value for {name!r}")
+    return columns
+
+
+def assignments(*texts: str) -> dict[str, float]:
     values: dict[str, float] = {}
-    for item in names([text]):
+    for item in names(texts):
         name, value = _named(item, "NAME=NUMBER, with a decimal point and not a comma")
         if name in values:
             raise ValueError(f"the weight {name!r} is given twice")

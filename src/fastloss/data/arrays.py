@@ -15,7 +15,8 @@ from .schema import Schema, check_feature_count, listing
 
 
 def batch_of(X: Any, y: Any, sample_weight: Any, names: Sequence[str] | None, intercept: bool) -> tuple[Schema, Batch]:
-    _check_indexes(X=X, y=y, sample_weight=sample_weight)
+    by_name = {f"X[{name!r}]": column for name, column in X.items()} if isinstance(X, Mapping) else {"X": X}
+    _check_indexes(**by_name, y=y, sample_weight=sample_weight)
     tail = {"y": _one_column(y, "y")}
     if sample_weight is not None:
         tail["sample_weight"] = _one_column(sample_weight, "sample_weight")
@@ -65,6 +66,8 @@ def as_array(values: Any, what: str) -> NDArray[Any]:
     if hasattr(values, "toarray"):
         raise TypeError(f"{what} is a sparse matrix; pass {what}.toarray()")
     try:
+        if isinstance(values, list | tuple) and any(hasattr(kind, "recordmask") for kind in set(map(type, values))):
+            values = np.ma.stack(values)
         array = np.asarray(values)
     except ValueError:
         raise ValueError(f"the rows of {what} differ in length") from None
@@ -95,12 +98,14 @@ def is_missing(value: Any) -> bool:
 def _number(value: Any, name: str, row: int) -> float:
     if is_missing(value):
         return math.nan
+    if isinstance(value, np.timedelta64):
+        return float(value / np.timedelta64(1, "m"))
     if hasattr(value, "total_seconds"):
         return float(value.total_seconds() / 60)
     if isinstance(value, str | bytes):
         raise BadValue(name, row, f"holds the text {value!r}; use read, which parses numbers and categories")
     try:
-        if not isinstance(value, complex):
+        if not isinstance(value, complex | np.datetime64):
             return float(value)
     except (TypeError, OverflowError):
         pass
@@ -129,8 +134,8 @@ def _matrix(X: Any, names: list[str] | None, own_name: Any) -> tuple[list[str], 
         raise ValueError(f"X has {array.shape[1]} features but {len(names)} names were given")
     if array.dtype.kind in "biuf":
         return names, [array]
-    if array.dtype.kind in "US" and not isinstance(X, np.ndarray):  # one text made all the numbers text
-        array = np.asarray(X, object).reshape(array.shape)
+    if isinstance(X, list | tuple):  # one text or duration has made all the numbers the same
+        array = np.array([list(row) if np.ndim(row) else [row] for row in X], object)
     return names, [_numbers(array[:, j], name) for j, name in enumerate(names)]
 
 
@@ -138,7 +143,7 @@ def _chosen(columns: dict[str, Any], names: list[str] | None) -> tuple[list[str]
     """`names` choose among a frame's columns, or rename all of them if they share no name with it."""
     if names is None:
         names = list(columns)
-    elif len(names) == len(columns) and columns.keys().isdisjoint(names):
+    elif len(names) == len(columns) and not {n.casefold().strip() for n in columns} & {n.casefold() for n in names}:
         columns = dict(zip(names, columns.values(), strict=True))
     check_feature_count(len(names))
     if unknown := [name for name in names if name not in columns]:

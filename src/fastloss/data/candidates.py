@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -49,6 +49,12 @@ def as_one_set(orders: Orders, weights: Any) -> Floats:
         raise ValueError(f"this takes one set of weights, not a table of {len(sets):,}: pass one row of it")
     one: Floats = sets[0].copy()
     return one
+
+
+def check_varied(orders: Orders, weights: Any, names: Collection[str]) -> None:
+    """Call it before giving new values to some of a set's weights."""
+    if isinstance(weights, Weights):
+        weights.check_unmoved(orders.schema, names)
 
 
 def check_set_count(sets: int, weights: int) -> None:

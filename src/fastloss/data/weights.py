@@ -6,7 +6,7 @@ import json
 import math
 import operator
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -98,6 +98,17 @@ class Weights(Mapping[str, float]):
             if INTERCEPT in values:
                 values[INTERCEPT] += shift
         return values
+
+    def check_unmoved(self, schema: Schema, names: Collection[str]) -> None:
+        """Refuse new values for weights that `rebased` shifts: they could be meant either way."""
+        for column, own in self._categories.items():
+            theirs = schema.categories.get(column, own)
+            for name in names if theirs.baseline != own.baseline else ():
+                if name == INTERCEPT or name.startswith(f"{column}="):
+                    raise ValueError(
+                        f"{name!r} counts from the level {own.baseline!r} in these weights, but from "
+                        f"{theirs.baseline!r} in these orders: read them with the weights' levels, baseline first"
+                    )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write JSON that `load` reads back bit for bit. The file is replaced whole or not at all."""

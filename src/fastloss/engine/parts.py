@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import pickle
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from .merge import OrderedMerge
@@ -54,28 +56,27 @@ class DaskParts(NamedTuple):
         from dask import delayed
 
         within = 1 if threads is None else thread_count(threads)  # a worker has threads of its own
-        shared = _opaque(visit)  # one copy in the graph, however many candidates it holds
-        merged: OrderedMerge[Any] = OrderedMerge(delayed(merge, name="fastloss-merge"))
+        # Dask would hand over arrays that are read-only and off their alignment, so all travels as pickles.
+        shared = delayed(pickle.dumps(visit))  # one copy in the graph, however many candidates it holds
+        merged: OrderedMerge[Any] = OrderedMerge(partial(delayed(_merge_pickles), delayed(pickle.dumps(merge))))
         for index, part in enumerate(self.parts):
-            merged.add(index, delayed(_visit_part)(shared, _opaque(part), index, within))
+            merged.add(index, delayed(_visit_part)(shared, delayed(part, traverse=False), index, within))
         done = start_pass(1)
-        result: T = merged.result().compute(scheduler=self.client)
+        result: T = pickle.loads(merged.result().compute(scheduler=self.client))
         done()
         return result
 
     def visit(self, index: int, visit: Visit[T]) -> T:
         from dask import delayed
 
-        task = delayed(_visit_part)(_opaque(visit), _opaque(self.parts[index]), index, 1)
-        result: T = task.compute(scheduler=self.client)
+        task = delayed(_visit_part)(pickle.dumps(visit), delayed(self.parts[index], traverse=False), index, 1)
+        result: T = pickle.loads(task.compute(scheduler=self.client))
         return result
 
 
-def _opaque(value: Any) -> Any:
-    from dask import delayed
-
-    return delayed(value, traverse=False)
+def _visit_part(visit: bytes, part: Any, index: int, threads: int) -> bytes:
+    return pickle.dumps(pickle.loads(visit)(part, index, threads, threading.Event()))
 
 
-def _visit_part(visit: Visit[T], part: Any, index: int, threads: int) -> T:
-    return visit(part, index, threads, threading.Event())
+def _merge_pickles(merge: bytes, a: bytes, b: bytes) -> bytes:
+    return pickle.dumps(pickle.loads(merge)(pickle.loads(a), pickle.loads(b)))

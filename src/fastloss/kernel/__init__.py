@@ -4,14 +4,20 @@ from __future__ import annotations
 
 import os
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from ._cpu import runnable
+from . import _cpu
 
 if TYPE_CHECKING:
     from . import _baseline as active
 
 name: str
+
+
+def runnable() -> list[str]:
+    """The builds that were made and that this CPU can run, narrowest first."""
+    return [build for build in _cpu.levels() if find_spec(f"._{build}", __name__)]
 
 
 def use(build: str) -> None:

@@ -36,8 +36,8 @@ def score(block: Block, weights: Floats, loss: Loss) -> Floats:
 def divide(totals: Floats, weight: float) -> None:
     """In place, and in a third of NumPy's time on a few numbers."""
 
-def factor(block: Block, bounds: Floats) -> Floats:
-    """The triangle of a QR factorisation of [1 X y], rows scaled by the roots of their weights."""
+def factor(block: Block, bounds: Floats, weighted: bool) -> Floats:
+    """The triangle of a QR factorisation of [1 X y]; if `weighted`, rows count by their weights."""
 
 def stack_factors(upper: Floats, lower: Floats) -> Floats:
     """The triangle of two triangles' rows together."""

@@ -1,2 +1,2 @@
-def runnable() -> list[str]:
+def levels() -> list[str]:
     """The kernel builds that this CPU can run, narrowest first."""

@@ -13,7 +13,7 @@ from ..data.arrays import is_missing
 from ..data.batch import BadValue
 from ..data.schema import Category, listing
 from .arrow import plain, to_numpy
-from .header import fold, label
+from .header import fold, level_name
 from .numbers import MISSING
 
 MAX_LEVELS = 1_000
@@ -32,12 +32,12 @@ class Labels(NamedTuple):
 
 def to_labels(name: str, array: pa.Array, fixed: Sequence[str] | None) -> Labels:
     array = plain(array)
-    if pa.types.is_nested(array.type):
+    if pa.types.is_nested(array.type) or isinstance(array.type, pa.BaseExtensionType):
         raise BadValue(name, 0, f"has the type {array.type}, which cannot be a category")
     encoded = array.dictionary_encode()
     if len(encoded.dictionary) > 10 * MAX_LEVELS:  # spellings, which may still be few levels
         raise too_many_levels(name)
-    levels = ["" if is_missing(value) else label(value) for value in encoded.dictionary.to_pylist()]
+    levels = ["" if is_missing(value) else level_name(value) for value in encoded.dictionary.to_pylist()]
     codes = to_numpy(encoded.indices, np.int32, -1)
     for code, level in enumerate(levels):
         if "\ufffd" in level:

@@ -10,7 +10,7 @@ import itertools
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -20,11 +20,12 @@ import pyarrow.csv
 
 from . import textblocks
 from .arrow import may_be_blank
-from .header import HEADER_ROWS, likeliest, not_an_order, positions, totals_label
+from .header import HEADER_ROWS, likeliest, positions
 from .numbers import MISSING_SPELLINGS, Evidence
 from .piece import Chunk, Piece, naming
 from .request import Request
 from .textblocks import BadRecord, is_blank, records
+from .totals import not_an_order, totals_row
 
 _DELIMITERS = ";,\t|"  # a file of one column gets the first, which leaves its decimal commas whole
 
@@ -65,22 +66,23 @@ class TextFile(Piece):
 
     def _blocks(self, layout: _Layout) -> Iterator[bytes]:
         with naming(self.name, UnicodeError):
-            yield from textblocks.blocks(self._path, layout.encoding, layout.header_bytes)
+            yield from textblocks.blocks(
+                self._path, layout.encoding, layout.header_bytes, layout.delimiter, _named_width(layout)
+            )
 
     def _layout(self, request: Request) -> _Layout:
         """The delimiter and the header are those that show the columns which the user asked for."""
         if self._known_layout is None:
             with naming(self.name, UnicodeError):
                 encoding = request.options.encoding or textblocks.guess_encoding(self._path)
-                with closing(textblocks.blocks(self._path, encoding)) as blocks:
-                    lines = next(blocks, b"").splitlines(keepends=True)[: 2 * HEADER_ROWS]
+                lines = textblocks.first_lines(self._path, encoding, 2 * HEADER_ROWS)
             head = b"".join(lines)
             if not head.removeprefix(b"\xef\xbb\xbf").strip():
                 raise ValueError(f"{self.name} is empty")
             choices = []
             for delimiter in request.options.delimiter or [d for d in _DELIMITERS if d == ";" or d.encode() in head]:
                 with suppress(BadRecord):
-                    rows = list(itertools.islice(records(head, delimiter, strict=False), HEADER_ROWS))
+                    rows = list(itertools.islice(records(head, delimiter, checked=False), HEADER_ROWS))
                     merit, at = likeliest([cells for *_, cells in rows], request.columns)
                     choices.append((merit, delimiter, *rows[at][1:]))
             if not choices:
@@ -154,10 +156,11 @@ class TextFile(Piece):
     def _check_last_row(self, layout: _Layout, data: bytes, number: int) -> None:
         data = data.rstrip(b" \r\n" + layout.delimiter.encode())
         with suppress(BadRecord):
-            tail = [cells for *_, cells in records(data[-4096:], layout.delimiter, strict=False)]
-            if word := totals_label(tail):
-                line = self._lines_before(layout, number) + textblocks.line_count(data) + 1
-                raise not_an_order(f"{self.name}, line {line}", word)
+            tail = list(records(data[-4096:], layout.delimiter, checked=False))
+            if (at := totals_row([cells for *_, cells in tail])) is not None:
+                lines_after = tail[-1][1] - tail[at][0]
+                line = self._lines_before(layout, number) + textblocks.line_count(data) + 1 - lines_after
+                raise not_an_order(f"{self.name}, line {line}")
 
 
 class _Starts:
@@ -169,7 +172,7 @@ class _Starts:
     @cached_property
     def _firsts(self) -> list[int]:
         before = self._lines_before()
-        rows = records(self._data, self._delimiter, strict=False)
+        rows = records(self._data, self._delimiter, checked=False)
         return [before + first for first, _, cells in rows if not is_blank(cells)]
 
     def line(self, row: int) -> str:
@@ -184,7 +187,7 @@ def _by_pyarrow(
     data: bytes, layout: _Layout, wanted: list[int], attempts: list[dict[int, pa.DataType]], decimal: str
 ) -> dict[int, pa.Array] | None:
     first_line = re.split(rb"[\r\n]", data[: textblocks.FIRST_BLOCK].lstrip(b"\r\n"), maxsplit=1)[0]
-    width = len(next(records(first_line, layout.delimiter, strict=False), (0, 0, layout.header))[2])
+    width = len(next(records(first_line, layout.delimiter, checked=False), (0, 0, layout.header))[2])
     if width < _named_width(layout):
         return None
     beyond = range(len(layout.header), width)  # trailing separators: these cells must be empty
@@ -218,7 +221,8 @@ def _quotes_are_sound(data: bytes, delimiter: str, rows: int) -> bool:
     data = data.rstrip(b"\r\n")
     if rows != textblocks.line_count(data) + 1 or f'{delimiter} "'.encode() in data:
         return False
-    return bool(list(records(data[max(data.rfind(b"\n"), data.rfind(b"\r")) + 1 :], delimiter)))
+    last_line = data[max(data.rfind(b"\n"), data.rfind(b"\r")) + 1 :] + b"\n"
+    return not any(cells[-1].endswith("\n") for *_, cells in records(last_line, delimiter, checked=False) if cells)
 
 
 def _may_have_blank_rows(columns: list[pa.Array]) -> bool:
@@ -235,7 +239,7 @@ def _by_csv_module(data: bytes, layout: _Layout, wanted: list[int]) -> dict[int,
     least, most = _named_width(layout), len(layout.header)
     rows = [(line, cells) for line, _, cells in records(data, layout.delimiter) if not is_blank(cells)]
     # Where rows may end in an empty value, one more cell need not be a mere trailing separator.
-    ends_empty = any(len(cells) == most == least and not cells[-1].strip() for _, cells in rows)
+    ends_empty = any(len(cells) == most and not cells[-1].strip() for _, cells in rows)
     for line, cells in rows:
         if len(cells) < least or (len(cells) > most and (ends_empty or not is_blank(cells[most:]))):
             hint = "; a decimal comma must be in quotes" * (len(cells) > most and layout.delimiter == ",")

@@ -12,10 +12,11 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
 from ..data.schema import listing
-from .header import HEADER_ROWS, label, likeliest, not_an_order, positions, totals_label
+from .header import HEADER_ROWS, label, likeliest, positions
 from .numbers import Evidence
 from .piece import Chunk, Piece, naming
 from .request import Request
+from .totals import not_an_order, totals_row
 from .typed import from_cells
 
 
@@ -51,8 +52,8 @@ class Workbook(Piece):
             at = likeliest(_first_rows(rows), request.columns)[1]
             numbered = itertools.islice(enumerate(rows, 1), at + 1, None)
             body = [(number, row) for number, row in numbered if any(str(cell).strip() for cell in row)]
-            if word := totals_label([list(map(str, row)) for _, row in body[-50:]]):
-                raise not_an_order(f"{self.name}, line {body[-1][0]}", word)
+            if (total := totals_row([list(map(str, row)) for _, row in body[-50:]])) is not None:
+                raise not_an_order(f"{self.name}, line {body[-50:][total][0]}")
             self._found = list(map(label, rows[at])) if rows else [], body
         return self._found
 
@@ -60,6 +61,8 @@ class Workbook(Piece):
         with naming(self.name, CalamineError), CalamineWorkbook.from_path(self._path) as book:
             names = [each.name for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
             if (asked := request.options.sheet) is not None:
+                if asked not in names and str(asked).isdecimal():
+                    asked = int(asked)
                 if asked not in names and asked not in range(len(names)):
                     raise ValueError(f"{self.name} has no sheet {asked!r}; its sheets are {listing(names)}")
                 names = [asked if isinstance(asked, str) else names[asked]]

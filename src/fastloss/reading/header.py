@@ -11,14 +11,17 @@ from ..data.schema import listing
 
 HEADER_ROWS = 100  # the header must be among these
 
-_TOTAL = re.compile(r"(grand )?totals?|sum|summe|gesamt|average|итого|всего|сумма")
-
 
 def label(value: Any) -> str:
     """A cell as a name: without the spaces around it, and a whole number without its point."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return unicodedata.normalize("NFC", str(value)).strip()
+
+
+def level_name(value: Any) -> str:
+    """pandas writes 1 as 1.0 as soon as its column has a blank, and it is still the same level."""
+    return re.sub(r"^(-?[0-9]+)[.,]0$", r"\1", label(value))
 
 
 def fold(name: str) -> str:
@@ -73,17 +76,6 @@ def likeliest(rows: Sequence[Sequence[str]], wanted: Iterable[str]) -> tuple[tup
         merit = len(names.intersection(map(fold, row))), len(words)
         if merit > best:
             best, place = merit, at
-        if merit[0] == len(names) and merit[1] > 1:
+        if best[0] == len(names) and at > place + 4:
             break
     return best, place
-
-
-def totals_label(last_rows: Sequence[Sequence[str]]) -> str | None:
-    """The word that marks the last row as a spreadsheet's totals, which would pass for one huge order."""
-    firsts = [next((cell.strip() for cell in row if cell.strip()), "") for row in last_rows]
-    is_totals = firsts and _TOTAL.fullmatch(fold(firsts[-1]).rstrip(":")) and firsts[-1] not in firsts[:-1]
-    return firsts[-1] if is_totals else None
-
-
-def not_an_order(place: str, word: str) -> ValueError:
-    return ValueError(f"{place} is a row of totals ({word!r}), not an order: delete it")

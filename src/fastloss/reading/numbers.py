@@ -105,6 +105,12 @@ def _from_text(name: str, text: pa.Array, decimal: str | None, may_be_duration: 
 
         return text_minutes(name, text)
 
+    if (
+        text.null_count < len(text)
+        and pc.all(pc.match_substring_regex(text, "^(true|false)$", ignore_case=True)).as_py()
+    ):
+        return to_numpy(text.cast(pa.bool_()).cast(pa.float64()), np.float64, np.nan)
+
     def fault(row: int) -> BadValue:
         other = "," if decimal != "," else "."
         if _READS[other](value := text[row].as_py()) or _READS[decimal or "."](value):

@@ -20,7 +20,7 @@ from ..engine.block import Floats
 from ..engine.parts import Abandoned, DaskParts, LocalParts
 from .categories import category_of, in_order
 from .decoding import Decoded, Levels, Reading, all_levels
-from .header import label, positions
+from .header import fold, label, positions
 from .request import Options, Request
 from .sources import pieces_of
 from .typed import Frame
@@ -115,7 +115,8 @@ def read_numbers(path: str, options: Options) -> dict[str, Floats]:
         raise ValueError(f"{path} has no columns")
     request = replace(request, target=names[0], features=tuple(names))
     chunks = [decoded.features for piece in pieces for decoded in Reading(piece, request).decoded(1)]
-    return {name: np.concatenate([np.empty(0), *(chunk[name] for chunk in chunks)]) for name in names}
+    columns = {name: np.concatenate([np.empty(0), *(chunk[name] for chunk in chunks)]) for name in names}
+    return {INTERCEPT if fold(name) == INTERCEPT else name: column for name, column in columns.items()}
 
 
 def _read_partition(frame: Any, index: int, settings: tuple[Request, Mapping[str, Category]]) -> Reading:

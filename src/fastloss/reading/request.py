@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -10,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from ..data.packing import check_missing
 from ..data.schema import check_feature_count, listing
-from .header import expand, fold, label
+from .header import expand, fold, level_name
 
 
 @dataclass(frozen=True)
@@ -86,9 +87,11 @@ class Request:
             for name, levels in self.categorical.items()
         }
         features += [name for name in categorical if name not in features]
-        if len(set(features)) < len(features):
-            raise ValueError(f"the feature {max(features, key=features.count)!r} is named more than once")
         check_feature_count(len(features))
+        columns = Counter(map(fold, header))
+        for name, count in Counter(map(fold, features)).items():
+            if count > max(1, columns[name]):  # it would be given two weights
+                raise ValueError(f"the feature {name!r} is named more than once")
         return replace(self, features=tuple(features), categorical=categorical)
 
 
@@ -133,7 +136,7 @@ def _levels(column: str, levels: Sequence[Any] | None) -> tuple[str, ...] | None
         return None
     if isinstance(levels, str | set | frozenset):
         raise TypeError(f"the levels of {column!r} must be a list, with the baseline first")
-    labels = tuple(map(label, levels))
+    labels = tuple(map(level_name, levels))
     if not labels or len(set(labels)) < len(labels):
         raise ValueError(f"the levels of {column!r} must be one or more, and all different")
     return labels

@@ -5,7 +5,8 @@ from __future__ import annotations
 import codecs
 import csv
 import io
-from collections.abc import Generator, Iterator
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1251"
 
 
 def open_bytes(path: str) -> Any:
+    if Path(path).suffix.lower() in (".zip", ".xz", ".7z", ".rar", ".tar"):
+        raise OSError(f"unpack it first; only {', '.join(_CODECS)} are read as they are")
     return pa.input_stream(path, compression=_CODECS.get(Path(path).suffix.lower()))
 
 
@@ -39,46 +42,51 @@ def guess_encoding(path: str) -> str:
     return chardet.detect(telling[:8000], include_encodings=_ENCODINGS)["encoding"] or "utf-8"
 
 
-def blocks(path: str, encoding: str, skip: int = 0) -> Generator[bytes, None, None]:
-    """The file after its first `skip` bytes of UTF-8."""
-    with open_bytes(path) as raw:
-        is_utf8 = codecs.lookup(encoding).name.startswith("utf-8")
-        file = raw if is_utf8 else pa.transcoding_input_stream(raw, encoding, "utf-8")
+def _utf8(path: str, encoding: str) -> Any:
+    raw = open_bytes(path)
+    is_utf8 = codecs.lookup(encoding).name.startswith("utf-8")
+    return raw if is_utf8 else pa.transcoding_input_stream(raw, encoding, "utf-8")
+
+
+def first_lines(path: str, encoding: str, count: int) -> list[bytes]:
+    with _utf8(path, encoding) as file:
+        return list(file.read(1 << 18).splitlines(keepends=True)[:count])
+
+
+def blocks(path: str, encoding: str, skip: int, delimiter: str, width: int) -> Iterator[bytes]:
+    """The file after its first `skip` bytes of UTF-8. Its records have about `width` values."""
+    with _utf8(path, encoding) as file:
         file.read(skip)
         size, rest = FIRST_BLOCK, b""
         while more := file.read(size):
             data = rest + more
-            cut = _last_record_end(data)
+            cut = _last_record_end(data, delimiter.encode(), width)
             if cut:
                 yield data[:cut]
             elif len(data) > LONGEST_RECORD:
-                raise OSError(f"it has a line of over {LONGEST_RECORD >> 20} MiB, so it is not a table")
+                raise OSError(f"it has a line, or a quote left open, of over {LONGEST_RECORD >> 20} MiB")
             size, rest = min(2 * size, LARGEST_BLOCK), data[cut:]
         if rest:
             yield rest
 
 
-def _line_start(data: bytes, before: int) -> int:
-    newline = data.rfind(b"\n", 0, before)
-    return max(newline, data.rfind(b"\r", newline + 1, before - (data[before : before + 1] in (b"", b"\n")))) + 1
-
-
-def _last_record_end(data: bytes) -> int:
-    """The last line end with an even number of quotes before it.
-
-    If a stray quote spoils the count, any line end is taken; should that split a quoted value, the
-    parser finds the quote left open and says so.
-    """
-    cut = last = _line_start(data, len(data))
+def _last_record_end(data: bytes, delimiter: bytes, width: int) -> int:
+    newline = data.rfind(b"\n")
+    cut = max(newline, data.rfind(b"\r", newline + 1, -1)) + 1  # a last CR may be half of a line end
     if b'"' not in data:
         return cut
-    quotes = data.count(b'"', 0, cut)
-    while quotes % 2:
-        earlier = _line_start(data, data.rfind(b'"', 0, cut))
-        if last - earlier > FIRST_BLOCK * 4 or not earlier:
-            return last if len(data) > FIRST_BLOCK * 4 else 0
-        quotes, cut = quotes - data.count(b'"', earlier, cut), earlier
-    return cut
+    # Following every quote is slow, and needless if the last lines look like whole records. Should they
+    # lie inside a quoted value after all, the parser finds its quote left open, and says so.
+    last = data[max(0, cut - 8192) : cut].splitlines()[1:][-4:]
+    if len(last) == 4 and all(
+        line.count(b'"') % 2 == 0 and line.count(delimiter) >= max(1, width - 1) for line in last
+    ):
+        return cut
+    mark = re.escape(delimiter)
+    opens = rb"(?:(?<![^%b\r\n])|(?<=%b ))" % (mark, mark)  # a quote anywhere else is an inch mark
+    text = rb'[^"\r\n]++|%b"[^"]*+(?:""[^"]*+)*+"|(?!%b)"' % (opens, opens)
+    whole = re.match(rb"(?:(?:%b)*+(?:\r\n|\n|\r(?=[^\n])))*+" % text, data)
+    return whole.end() if whole else 0
 
 
 def line_count(data: bytes) -> int:
@@ -91,16 +99,25 @@ class BadRecord(Exception):
     """Takes a line's number within its block, and what is wrong with it."""
 
 
-def records(data: bytes, delimiter: str, strict: bool = True) -> Iterator[tuple[int, int, list[str]]]:
+def records(data: bytes, delimiter: str, checked: bool = True) -> Iterator[tuple[int, int, list[str]]]:
     """Each record's first and last line within the block, counted from 1, and its cells."""
-    text = io.StringIO(data.decode("utf-8-sig", "replace"), newline="")
-    reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=strict)
-    last = 0
+    lines = io.StringIO(data.decode("utf-8-sig", "replace"), newline="").readlines()
+    reader, last = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 0
     try:
         for cells in reader:
+            if checked and cells and (reader.line_num > last + 1 or cells[-1].endswith(("\r", "\n"))):
+                _check_line_breaks(lines[last : reader.line_num], delimiter, len(cells))
             yield last + 1, (last := reader.line_num), cells
     except csv.Error as error:
         raise BadRecord(last + 1, f"has a quote that is not closed where its value ends ({error})") from None
+
+
+def _check_line_breaks(lines: list[str], delimiter: str, width: int) -> None:
+    """A stray quote swallows the lines after it. Raise unless these are one record with breaks in its text."""
+    next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
+    rows = [line.split(delimiter) for line in lines]
+    if width > 1 and all(len(row) == width and any(cell.strip()[-1:].isdigit() for cell in row) for row in rows):
+        raise csv.Error("the lines that it takes in look like orders")
 
 
 def is_blank(cells: list[str]) -> bool:

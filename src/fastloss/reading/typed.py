@@ -5,9 +5,11 @@ from __future__ import annotations
 import datetime
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from ..data.arrays import is_missing, named_columns
@@ -154,9 +156,13 @@ def _to_arrow(column: Any) -> Any:
         return column
     if hasattr(column, "to_arrow"):
         return column.to_arrow()
-    if isinstance(column, list | tuple) or getattr(column, "dtype", None) == object:  # noqa: E721
-        return from_cells([None if is_missing(cell) else cell for cell in column])
-    return pa.array(column, from_pandas=True)
+    if not isinstance(column, list | tuple) and getattr(column, "dtype", None) != np.dtype(object):
+        with suppress(pa.ArrowException):  # a sparse column
+            array = pa.array(column, from_pandas=True)
+            if not isinstance(getattr(array.type, "value_type", array.type), pa.BaseExtensionType):
+                return array
+            column = [cell if is_missing(cell) else str(cell) for cell in column]  # intervals and periods
+    return from_cells([None if is_missing(cell) else cell for cell in column])
 
 
 def from_cells(cells: Sequence[Any], decimal: str | None = None) -> pa.Array:

@@ -35,11 +35,11 @@ def factor_pays(rows: int, sets: int, features: int, loss: Loss) -> bool:
     return rows * sets * pair > 1.1 * rows * row_cost(features) + sets * pair * (features + 100) + 3e6
 
 
-def factor_operation(orders: Orders, matrix: Floats | None = None) -> Operation:
+def factor_operation(orders: Orders, matrix: Floats | None = None, weighted: bool = True) -> Operation:
     """Makes the triangle of the orders, or of their projection by `matrix`."""
     features = len(orders.schema.features) if matrix is None else len(matrix) - 1
     bounds = orders.known_bounds if isinstance(orders, Dataset) and matrix is None else None
-    operation = Operation(partial(_factor, bounds), _merge, row_cost(features), 24 * features + 256, 1 << 17)
+    operation = Operation(partial(_factor, bounds, weighted), _merge, row_cost(features), 24 * features + 256, 1 << 17)
     return operation if matrix is None else projected(operation, matrix)
 
 
@@ -105,8 +105,8 @@ def column_norms(matrix: Floats) -> Floats:
     return norms
 
 
-def _factor(bounds: Floats | None, block: Block) -> Floats:
-    return kernel.active.factor(block, kernel.active.measure(block) if bounds is None else bounds)
+def _factor(bounds: Floats | None, weighted: bool, block: Block) -> Floats:
+    return kernel.active.factor(block, kernel.active.measure(block) if bounds is None else bounds, weighted)
 
 
 def _merge(a: Floats, b: Floats) -> Floats:

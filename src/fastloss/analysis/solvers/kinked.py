@@ -29,7 +29,11 @@ from .problem import Problem, Solution, chart, not_reached, precise_misses
 from .squares import least_squares
 
 DIRECT_ROWS = 25_000  # up to here, sampling and folding save nothing
-_MOST_ROUNDS = 200
+_MOST_ATTEMPTS = 8  # with one jitter or another
+_MOST_ROUNDS = 200  # of folding and solving, in one attempt
+_LOOSE_ROUNDS = 6  # whose walls stand outside the box
+_ROUNDS_TO_DOUBLE = 10  # the rows that a fold may keep
+_GENTLE_STRETCH, _BOLD_STRETCH = 4.0, 3000.0
 _STREAM_VALUES = 1_500_000  # in a stream's sample, and in the rows that one of its folds keeps
 
 
@@ -57,36 +61,47 @@ def minimise_kinked(problem: Problem, loss: Loss) -> Solution:
         (value,) = problem.score(weights[None], loss)
         if value <= 2 * problem.rounding_of_predictions(weights):
             return Solution(weights, value, value)
-    start, jitter = _opening(problem)
-    # Too much jitter can move the solution, and too little leaves ties. The first nearly always serves.
-    for size in (jitter, jitter / 256, jitter * 256, jitter / 65536, 16 * problem.rounding(start)):
+    start = _better_start(problem)
+    jitter = _jitter(problem, start)
+    for _ in range(_MOST_ATTEMPTS):  # the first nearly always serves
         try:
-            found = _minimise(problem, loss, start, size)
-        except simplex.Stalled:
+            found = _minimise(problem, loss, start, jitter)
+        except simplex.Stalled:  # too little jitter leaves ties
+            jitter = max(100 * jitter, 16 * problem.rounding(start))
             continue
         options = np.stack([found.pinned, found.jittered])
-        for weights, value in zip(options, problem.score(options, loss), strict=True):
+        values = problem.score(options, loss)
+        for weights, value in zip(options, values, strict=True):
             allowance = problem.allowance(weights, loss, value)
-            floor = found.floor - problem.allowance(start, loss, value) / 4
+            floor = found.floor - problem.allowance(start, loss, value) / 4  # it was worked out from `start`
             if value - max(floor, 0.0) <= 2 * allowance or value == math.inf:
                 return Solution(weights, value, min(value, max(value - floor, 0.0) + allowance))
-        start = found.jittered
+        # Too much jitter moves the solution, and a start far from it blurs the floor.
+        start = options[int(values[1] < values[0])]
+        jitter = min(jitter / 256, _jitter(problem, start))
     raise not_reached(loss)
 
 
-def _opening(problem: Problem) -> tuple[Floats, float]:
-    """Where to start, and a jitter far above a typical row's rounding but far below its miss."""
-    rows = problem.orders.preview(128)
+def _typical_miss(problem: Problem, weights: Floats) -> tuple[float, float]:
+    """The median size of a miss, and of its rounding."""
+    misses, roundings = kernel.active.misses(problem.orders.preview(128), weights)
+    roundings = np.sort(roundings[roundings > 0])
+    rounding = roundings[len(roundings) // 2] if len(roundings) else problem.rounding(weights)
+    return float(np.sort(np.abs(misses))[len(misses) // 2]), float(rounding)
+
+
+def _better_start(problem: Problem) -> Floats:
+    """Least squares, unless a wild outlier has thrown it far further off than weights of zero."""
     zero = problem.start.copy()
     zero[problem.columns] = 0
-    options = []
-    for weights in (problem.least_squares, zero):  # a wild outlier can make least squares the worse start
-        misses, roundings = kernel.active.misses(rows, weights)
-        roundings = np.sort(roundings[roundings > 0])
-        rounding = roundings[len(roundings) // 2] if len(roundings) else problem.rounding(weights)
-        options.append((np.sort(np.abs(misses))[len(misses) // 2], rounding, weights))
-    miss, rounding, start = options[bool(options[0][0] > 1000 * options[1][0] > 0)]
-    return start, max(16 * rounding, min(math.sqrt(rounding) * math.sqrt(miss) / 16, 2**14 * rounding), 1e-300)
+    thrown = _typical_miss(problem, problem.least_squares)[0] > 1000 * _typical_miss(problem, zero)[0] > 0
+    return zero if thrown else problem.least_squares
+
+
+def _jitter(problem: Problem, weights: Floats) -> float:
+    """Far above a typical row's rounding, but so far below its miss that the harm is within rounding."""
+    miss, rounding = _typical_miss(problem, weights)
+    return max(16 * rounding, min(math.sqrt(rounding) * math.sqrt(miss) / 16, 2**14 * rounding), 1e-300)
 
 
 def _minimise(problem: Problem, loss: Loss, start: Floats, jitter: float) -> _Found:
@@ -106,7 +121,7 @@ def _minimise(problem: Problem, loss: Loss, start: Floats, jitter: float) -> _Fo
     for number in range(_MOST_ROUNDS):
         # A solution a little outside the box is usually still right, so at first the walls stand further out.
         # A search that drags on is allowed ever more rows, which ends it in the worst case.
-        walls, patience = 2 + math.sqrt(count) if number < 6 else 1.0, 2 ** (number // 10)
+        walls, patience = 2 + math.sqrt(count) if number < _LOOSE_ROUNDS else 1.0, 2 ** (number // _ROUNDS_TO_DOUBLE)
         moments, rate, rows, shifts = _fold_all(problem, loss, origin, basis, jitter, most * patience)
         found, vertex = _solve(problem, loss, origin, basis, rows, shifts, moments, rate, walls)
         inside = rows.rows == orders.tally.rows or np.abs(vertex.z).max() <= 1 + 1e-9
@@ -114,7 +129,7 @@ def _minimise(problem: Problem, loss: Loss, start: Floats, jitter: float) -> _Fo
             return found
         origin = found.jittered
         if vertex.blocked.any():  # lengthen the box gently while that meets new rows, and boldly if not
-            stretch = 3000.0 if rows.rows / rate < 1.2 * most_met else 4.0
+            stretch = _BOLD_STRETCH if rows.rows / rate < 1.2 * most_met else _GENTLE_STRETCH
             most_met = max(most_met, rows.rows / rate, 1)
             basis = region.stretched(basis, vertex.inverse[:, vertex.blocked], stretch)
         else:
@@ -130,7 +145,7 @@ def _rehearse(problem: Problem, loss: Loss, start: Floats, jitter: float, size: 
     orders = problem.orders
     sample = draw_sample(orders, min(size, orders.tally.rows), problem.threads)
     dataset = Dataset.from_sample(Schema(orders.schema.features), sample)
-    rehearsal = Problem(dataset, start, problem.columns, problem.threads)
+    rehearsal = Problem(dataset, start, problem.columns, loss, problem.threads)
     origin = _minimise(rehearsal, loss, start, jitter).jittered
     share = region.share_to_keep(sample.rows, len(problem.columns))
     shifts = jitter * noise(sample.rows)

@@ -16,22 +16,24 @@ _MOST_ROUNDS = 200
 
 
 def minimise_largest(problem: Problem, loss: Loss) -> Solution:
-    weights, floor = problem.least_squares, 0.0
+    weights, floor, repeats = problem.least_squares, 0.0, 0
     known: dict[int, Floats] = {}
     each_round, jitter = 192 + 6 * len(problem.columns), 2.0**12 * EPSILON
     for _ in range(_MOST_ROUNDS):
         worst = problem.orders.scan([worst_operation(weights, loss, each_round, True)], problem.threads)[0]
         largest = float(np.abs(worst.misses).max())
         values = np.column_stack([worst.features, worst.actual])
-        rounding = float(kernel.active.misses(Block.from_rows(values), weights)[1].max())
-        allowance = problem.allowance(weights, loss, largest) + 2 * rounding
+        misses, roundings = kernel.active.misses(Block.from_rows(values), weights)
+        allowance = 1e-13 * largest + 2 * float(roundings[np.abs(misses) + 2 * roundings >= largest].max())
+        if repeats > 1:  # solving again no longer helps: the floor is blurred by the rounding of other rows
+            allowance += problem.allowance(weights, loss, largest) + 2 * float(roundings.max())
         if largest - floor <= allowance:
             (value,) = problem.score(weights[None], loss)
             return Solution(weights, value, min(value, max(value - floor, 0.0) + allowance))
         before = len(known)
         known |= zip(worst.ids.tolist(), values, strict=True)
         if len(known) == before:  # the rows are the same, so the jitter must have moved the solution
-            jitter /= 16
+            jitter, repeats = jitter / 16, repeats + 1
         try:
             weights, floor = _solve(problem, Block.from_rows(np.array(list(known.values()))), weights, jitter)
         except simplex.Stalled:

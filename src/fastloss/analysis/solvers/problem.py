@@ -16,6 +16,7 @@ from ...losses import Loss
 from ..evaluate import score
 from ..shortcuts import factor
 from ..shortcuts.narrowing import narrowing
+from .rank import FAINT, independent, without_faint_rows
 
 EPSILON = sys.float_info.epsilon
 
@@ -39,11 +40,13 @@ class Problem:
     `columns` are the free weights that are needed; those left out are collinear with them and keep
     their start. Solvers move in coordinates z, with weights = origin + basis @ z, in which the columns
     are orthonormal: the length of a step is the root mean square of what it does to the predictions.
+    Rows count by their weights in all this, unless the loss ignores them.
     """
 
-    def __init__(self, orders: Orders, start: Floats, free: Ints, threads: int | None) -> None:
+    def __init__(self, orders: Orders, start: Floats, free: Ints, loss: Loss, threads: int | None) -> None:
         self.orders, self.start, self.threads = orders, start, threads
-        table, known = self._factor(free)
+        weighted = loss.is_mean and orders.schema.sample_weight is not None
+        table, known = self._factor(free, weighted)
         norms = factor.column_norms(table)
         # The root mean square of each weight's column; of a frozen one, only a bound may be known.
         self.sizes = np.append(orders.tally.bounds[: len(start) - 1], 1.0)
@@ -54,7 +57,12 @@ class Problem:
 
         # The intercept goes first: it is the last to be left out, and the others are centred on it.
         usable = np.array(sorted(free[self.sizes[free] > 0], key=lambda j: j != len(start) - 1), np.int64)
-        needed, tangled = _independent(design[:, usable] / self.sizes[usable])
+        scaled = design[:, usable] / self.sizes[usable]
+        if weighted and len(usable) and np.linalg.svd(scaled, compute_uv=False)[-1] < FAINT:
+            evenly = np.zeros_like(design)
+            evenly[:, known] = self._factor(free, False)[0][:, :-1]
+            scaled = without_faint_rows(scaled, evenly[:, usable] / self.sizes[usable])
+        needed, tangled = independent(scaled)
         self.columns = usable[needed]
         self.undetermined = sorted({*usable[tangled].tolist(), *free[self.sizes[free] == 0].tolist()})
 
@@ -72,17 +80,21 @@ class Problem:
             raise ValueError("the best weights overflow on these orders. Rescale the columns")
         self.least_misses = abs(float(triangle[count, count]))  # as a root mean square
 
-    def _factor(self, free: Ints) -> tuple[Floats, Ints]:
+    def _factor(self, free: Ints, weighted: bool) -> tuple[Floats, Ints]:
         """The factor with a column for each of some weights, then one for the target; and those weights."""
         orders, features = self.orders, len(self.start) - 1
-        moving = free[free < features]
+        moving, matrix = free[free < features], None
         if factor.row_cost(len(moving)) + 3 * (len(moving) + 1) * (features + 8) < factor.row_cost(features):
-            operation = factor.factor_operation(orders, narrowing(self.start, moving))
-            triangle = factor.finite(orders.scan([operation], self.threads)[0])
+            matrix = narrowing(self.start, moving)
         else:
-            moving, triangle = np.arange(features), factor.triangle_of(orders, self.threads)
+            moving = np.arange(features)
+        if matrix is None and weighted == (orders.schema.sample_weight is not None):
+            triangle = factor.triangle_of(orders, self.threads)
+        else:
+            triangle = factor.finite(orders.scan([factor.factor_operation(orders, matrix, weighted)], self.threads)[0])
         check_range(orders, self.start[None])
-        return factor.by_weight(triangle) / math.sqrt(orders.tally.weight), np.append(moving, features)
+        total = orders.tally.weight if weighted else orders.tally.rows
+        return factor.by_weight(triangle) / math.sqrt(total), np.append(moving, features)
 
     def basis_from(self, triangle: Floats) -> Floats:
         """The basis that makes the identity of a factor of `columns`, each scaled by its size."""
@@ -124,30 +136,3 @@ def precise_misses(rows: Block, weights: Floats) -> tuple[NDArray[Any], NDArray[
     targets = table[:, -1].copy()
     table[:, -1] = 1
     return table, table @ weights - targets
-
-
-def _independent(scaled: Floats) -> tuple[Ints, Ints]:
-    """Among columns of length 1: a largest independent choice, and all that take part in a dependence."""
-    count = scaled.shape[1]
-    if count == 0 or np.linalg.svd(scaled, compute_uv=False)[-1] > (tolerance := 32 * EPSILON * math.sqrt(count)):
-        return np.arange(count), np.arange(0)
-    _, values, axes = np.linalg.svd(scaled)
-    rank = int((values > tolerance).sum())
-    null = axes[rank:]
-    # A column is tangled if the rank survives its removal: its share of the null space is above the noise.
-    noise = tolerance * np.linalg.norm(axes[:rank] / values[:rank, None], axis=0)
-    tangled = np.linalg.norm(null, axis=0) > noise
-    # Either way the later of equally good columns is left out. The shorter list is the quicker to find.
-    needed = _pivots(axes[:rank]) if 2 * rank < count else ~_pivots(null[:, ::-1])[::-1]
-    return np.flatnonzero(needed), np.flatnonzero(tangled | ~needed)
-
-
-def _pivots(rows: Floats) -> NDArray[np.bool_]:
-    """As many independent columns as there are rows, each the first that is nearly as long as any."""
-    chosen = np.zeros(rows.shape[1], bool)
-    for _ in range(len(rows)):
-        lengths = np.linalg.norm(rows, axis=0) * ~chosen
-        column = np.argmax(lengths >= 0.1 * lengths.max())
-        chosen[column], direction = True, rows[:, column] / lengths[column]
-        rows = rows - np.outer(direction, direction @ rows)
-    return chosen

@@ -134,7 +134,8 @@ class _Simplex:
             return steps > 0
         if self._pivots(self.table, self.state, self.basis, 1) == (0, False):
             return False
-        distances = np.abs(self.state[0]) / self.sizes
+        with np.errstate(over="ignore"):  # a row that nothing moves is infinitely far
+            distances = np.abs(self.state[0]) / self.sizes
         distances[self.rows : self.first_wall], distances[self.first_wall :] = np.inf, 0
         distances[self.basis[self.basis >= 0]] = -1
         count = (self.near + self.table.rows - self.first_wall) // STRIP * STRIP

@@ -33,8 +33,8 @@ class _Point(NamedTuple):
 
 def minimise_smooth(problem: Problem, loss: Loss) -> Solution:
     point = _look(problem, loss, problem.least_squares)
-    if loss.kind is Kind.HUBER and np.trace(point.hessian) < 0.2 * len(point.gradient):
-        # Few rows are on the curved piece, so the loss is nearly a multiple of MAE. Start from its minimum.
+    if loss.kind is Kind.HUBER and np.linalg.eigvalsh(point.hessian)[0] < 0.15:
+        # In some direction few rows are on the curved piece, so the loss is much like MAE. Start from its minimum.
         kinked = minimise_kinked(problem, parse_loss("mae"))
         point = _look(problem, loss, kinked.weights)
         if loss.early <= 4 * problem.rounding_of_predictions(kinked.weights):
@@ -54,7 +54,7 @@ def minimise_smooth(problem: Problem, loss: Loss) -> Solution:
         if not real.any():
             return _finish(problem, loss, point, newton)
         if (real & flat).any():  # straight downhill, until some row comes onto a curved piece
-            downhill = -axes[:, real & flat] @ np.sign(slopes[real & flat])
+            downhill = -axes[:, real & flat] @ slopes[real & flat] / np.abs(slopes[real & flat]).max()
             point = _line_search(problem, loss, point, downhill * min(loss.early, problem.least_misses))
         else:
             point = _line_search(problem, loss, point, newton)
