@@ -9,6 +9,8 @@ ONCE_FAILED = {
     2815: "likewise, with one feature",
     2022: "Newton's method went on after its loss had overflowed",
     7338: "the least loss of a sweep was not scored at the middle of its interval",
+    2383: "boxes were centred on one huge row",
+    10694: "under max, the rounding of a huge row passed for a flat bottom",
     3410: "a Huber width below rounding passed for a flat bottom",
 }
 

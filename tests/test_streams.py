@@ -50,7 +50,7 @@ def folder(frame, tmp_path_factory):
 @pytest.fixture(scope="module")
 def client():
     with mock.patch.dict(os.environ):  # a cluster sets OMP_NUM_THREADS
-        options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None, "silence_logs": 50}
+        options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
         with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
             yield client
 

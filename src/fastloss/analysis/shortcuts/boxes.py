@@ -74,11 +74,14 @@ def box_route(orders: Orders, sets: Floats, loss: Loss) -> Route | None:
 
 def _centre(sample: Block, intercept_varies: bool) -> tuple[Floats, Floats]:
     """The origin from which to measure features, and how far a unit of each weight moves a prediction."""
-    x = sample.to_rows()[:, : sample.features]
-    origin = np.zeros(sample.features + 1)
+    few = sample.take(np.arange(0, sample.rows, max(1, sample.rows // 100)))
+    x, origin = few.to_rows()[:, : few.features], np.zeros(few.features + 1)
     if intercept_varies:  # otherwise a new origin would make it vary, and add a side to every box
-        origin[:-1] = np.partition(x[::8], len(x[::8]) // 2, axis=0)[len(x[::8]) // 2]
-    return origin, np.append(np.abs(x[::2] - origin[:-1]).mean(axis=0), 1.0)
+        # A weighted median: the rounding that it brings to every row is no more than a typical row's own.
+        order = np.argsort(x, axis=0)
+        below = np.cumsum(few.row_weights()[order], axis=0)
+        origin[:-1] = np.take_along_axis(x, order, 0)[(below < below[-1] / 2).sum(axis=0), np.arange(few.features)]
+    return origin, np.append(np.abs(x - origin[:-1]).mean(axis=0), 1.0)
 
 
 def _subtrees(positions: Ints, sets: Floats, spreads: Floats, most: int) -> Iterator[tuple[Ints, Floats]]:

@@ -26,7 +26,7 @@ def bottom(problem: Problem, column: int, loss: Loss) -> tuple[float, float, flo
     if problem.undetermined:
         return -math.inf, math.inf, least
     value, slopes = float(weights[column]), np.zeros(2)
-    if loss.is_kinked:
+    if loss.is_kinked or not loss.is_mean:
         slopes = np.array(one_sided(orders, weights, loss, threads))[:, column]
     if loss.kind in (Kind.SQUARE, Kind.EXPECTILE) or (np.abs(slopes) > _LEVEL * problem.sizes[column]).all():
         return value, value, least
@@ -39,7 +39,7 @@ def bottom(problem: Problem, column: int, loss: Loss) -> tuple[float, float, flo
     if loss.kind is Kind.HUBER and reaches.any():  # a curved piece narrower than rounding hides from that test
         halfway = with_values(weights, column, value + reaches / 2)
         slopes = tangents(orders, halfway, loss, threads)[1][:, column] / loss.early
-    reaches[np.abs(slopes) > _LEVEL * size / orders.tally.weight] = 0
+    reaches[np.abs(slopes) > (_LEVEL * size / orders.tally.weight if loss.is_mean else 0)] = 0
     return value + float(reaches[0]), value + float(reaches[1]), least
 
 
