@@ -10,6 +10,7 @@ ONCE_FAILED = {
     2022: "Newton's method went on after its loss had overflowed",
     7338: "the least loss of a sweep was not scored at the middle of its interval",
     2383: "boxes were centred on one huge row",
+    1922: "likewise, where that row had most of the weight",
     10694: "under max, the rounding of a huge row passed for a flat bottom",
     3410: "a Huber width below rounding passed for a flat bottom",
 }

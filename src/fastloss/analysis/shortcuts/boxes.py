@@ -77,10 +77,11 @@ def _centre(sample: Block, intercept_varies: bool) -> tuple[Floats, Floats]:
     few = sample.take(np.arange(0, sample.rows, max(1, sample.rows // 100)))
     x, origin = few.to_rows()[:, : few.features], np.zeros(few.features + 1)
     if intercept_varies:  # otherwise a new origin would make it vary, and add a side to every box
-        # A weighted median: the rounding that it brings to every row is no more than a typical row's own.
+        # The origin's rounding reaches every row, so take the smaller of the medians by count and by weight.
         order = np.argsort(x, axis=0)
-        below = np.cumsum(few.row_weights()[order], axis=0)
-        origin[:-1] = np.take_along_axis(x, order, 0)[(below < below[-1] / 2).sum(axis=0), np.arange(few.features)]
+        ranked, below = np.take_along_axis(x, order, 0), np.cumsum(few.row_weights()[order], axis=0)
+        by_count, by_weight = ranked[len(x) // 2], ranked[(below < below[-1] / 2).sum(axis=0), np.arange(few.features)]
+        origin[:-1] = np.where(np.abs(by_count) < np.abs(by_weight), by_count, by_weight)
     return origin, np.append(np.abs(x - origin[:-1]).mean(axis=0), 1.0)
 
 
