@@ -28,12 +28,12 @@ def timed(function):
     start = time.perf_counter()
     result = function()
     seconds = time.perf_counter() - start
-    return result, seconds, int(np.clip(_SECONDS / seconds, 3, 5000))
+    return result, seconds, int(np.clip(_SECONDS / seconds, 2, 5000))
 
 
 def least_time(function):
     result, seconds, _ = timed(function)
-    for run in range(1 if seconds > 5 else 5000):
+    for run in range(0 if seconds > 20 else 1 if seconds > 3 else 5000):
         start = time.perf_counter()
         function()
         seconds = min(seconds, time.perf_counter() - start)

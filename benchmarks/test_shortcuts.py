@@ -39,6 +39,26 @@ def test_folding_and_best(race, report, rows, features, count, spread):
     scoring_race(race, report, f"{rows:,} x {features}, {count:,} {spread} sets", X, y, sets)
 
 
+def test_where_no_shortcut_helps(report):
+    """Shapes just large enough for `evaluate` to look for a shortcut, with sets too far apart for one."""
+    ratios = []
+    for rows, features, count in [
+        (8192, 3, 5000),
+        (8192, 8, 2500),
+        (8192, 40, 600),
+        (10**5, 3, 400),
+        (2 * 10**6, 3, 21),
+    ]:
+        X, y, weights = peers.orders(rows, features)
+        orders, sets = fl.Dataset(X, y), peers.candidates(weights, count, peers.SCATTERED)
+        (ours, routed), (theirs, plain) = (
+            least_time(partial(f, orders, sets, "mae")) for f in (fl.evaluate, plain_tile)
+        )
+        same_numbers(ours, theirs)
+        ratios.append(f"{rows:,} x {features}, {count} sets: {routed / plain:.2f}")
+    report(f"evaluate's time over the tile's where no shortcut helps: {'; '.join(ratios)}")
+
+
 def test_a_landscape_of_flights(race, report, real_data):
     orders = fl.read(real_data / "flights.parquet", "arr_delay", ["dep_delay", "distance"], missing="drop")
     sets = fl.grid(orders, [1, 0, -5], {"dep_delay": np.linspace(0.8, 1.2, 101), "intercept": np.linspace(-10, 0, 101)})

@@ -122,7 +122,7 @@ cdef void add_step(Planner* plan, size level, size start, size stop, size box) n
 cdef bint fold_pays(Planner* plan, size sets, size rows, size kept) noexcept nogil:
     """Costs are in multiply-adds of the tile, as measured on AVX2."""
     cdef double width = plan.width, moments = moment_count(plan.width, plan.loss)
-    cdef double pair = (width + 1) * (2 if plan.loss.kind == OUTSIDE else 1)
+    cdef double pair = (width + 1) * (2 if plan.loss.kind == OUTSIDE and width <= MOST_UNSCREENED else 1)
     cdef double cost = rows * (30 + 8 * width + 1.5 * moments) + kept * (20 + 12 * width)
     # Smaller leaves also pay for more half-empty tiles, and for adding up the polynomial.
     cost += (2000 + sets * (16 * pair + moments)) / plan.rows_per_sample
@@ -186,7 +186,7 @@ def score_boxes(
 ):
     cdef Table tables[MOST_LEVELS + 1]
     cdef double* free[MOST_LEVELS + 1]
-    cdef Loss settings = loss_of(loss)
+    cdef Loss settings = loss_of(loss), in_tiles = screened(settings, block, weights)
     cdef size sets = weights.shape[0], moments = moment_count(weights.shape[1], settings)
     cdef size i, level, start, box, count, deepest = 0
     tables[0] = table_of(block)
@@ -201,7 +201,7 @@ def score_boxes(
         for i in range(steps.shape[0]):
             level, start, box = steps[i, 0], steps[i, 1], steps[i, 3]
             if box < 0:
-                score_rows(tables[level], settings, &weights[start, 0], steps[i, 2] - start, &totals[start])
+                score_rows(tables[level], in_tiles, &weights[start, 0], steps[i, 2] - start, &totals[start])
                 continue
             count = fold_rows(
                 tables[level], settings, Box(&origin[0], &boxes[box, 0, 0], &boxes[box, 1, 0]),

@@ -172,19 +172,23 @@ cdef void score_rows(Table table, Loss loss, const double* weights, size count, 
         start += step
 
 
-cdef void screen(Loss* loss, block, const double[:, ::1] weights) except *:
-    """Switch `outside` to its screened form where that pays."""
-    if loss.kind == OUTSIDE and weights.shape[1] > 8 and weights.shape[0] >= 8:
+cdef enum:
+    MOST_UNSCREENED = 8  # weights
+
+
+cdef Loss screened(Loss loss, block, const double[:, ::1] weights) except *:
+    """The loss, or the screened form of `outside` where that pays."""
+    if loss.kind == OUTSIDE and weights.shape[1] > MOST_UNSCREENED and weights.shape[0] >= 8:
         loss.kind = SCREENED_OUTSIDE
         loss.doubt = 2 * weights.shape[1] * DBL_EPSILON * miss_bound(weights, measure(block))
+    return loss
 
 
 def score(block, const double[:, ::1] weights, loss):
     cdef Table table = table_of(block)
-    cdef Loss settings = loss_of(loss)
+    cdef Loss settings = screened(loss_of(loss), block, weights)
     result = np.zeros(weights.shape[0])
     cdef double[::1] totals = result
-    screen(&settings, block, weights)
     with nogil:
         score_rows(table, settings, &weights[0, 0], weights.shape[0], &totals[0])
     return result

@@ -15,7 +15,7 @@ def shortcuts():
     with ExitStack() as stack:
         for module, name, value in [
             (evaluate, "THREAD_WORK", 0),
-            (boxes, "planning_pays", lambda *_: True),
+            (boxes, "planning_pays", lambda orders, sets, _: boxes.in_safe_range(orders.known_bounds, sets)),
             (boxes, "LEAST_GAIN", 0.0),
             (factor, "factor_pays", lambda *_: True),
             (pruning, "_plane_cost", lambda *_: 0.001),

@@ -74,7 +74,7 @@ def _route(orders: Orders, sets: Floats, loss: Loss, threads: int | None) -> Rou
     if loss.kind is Kind.SQUARE:
         if factor.factor_pays(orders.rough_rows, count, width - 1, loss):
             return factor.factor_route(orders, sets, threads)
-    elif boxes.planning_pays(orders.rough_rows, count, width) and boxes.in_safe_range(orders.known_bounds, sets):
+    elif boxes.planning_pays(orders, sets, loss):
         return boxes.box_route(orders, sets, loss) or tile_route(sets, loss)
     return tile_route(sets, loss)
 

@@ -11,12 +11,13 @@ import numpy as np
 from ... import kernel
 from ...data.orders import Orders
 from ...engine.block import Block, Floats, Ints
+from ...engine.sampling import spread_rows
 from ...engine.scan import LONGEST_TASK, Operation
 from ...losses import Kind, Loss
 from ..tile import Route, merge_of, pair_cost
 from .narrowing import narrowing, projected
 
-LEAST_GAIN = 1.3  # a fold must save this many times what it costs
+LEAST_GAIN = 1.7  # a fold must save this many times what it costs
 
 
 class _Batch(NamedTuple):
@@ -29,9 +30,29 @@ class _Batch(NamedTuple):
     boxes: Floats
 
 
-def planning_pays(rows: int, sets: int, width: int) -> bool:
-    """Whether a plan that finds nothing to fold would still cost only a few percent of the tile."""
-    return sets >= 12 and rows >= 8192 and rows * sets * (width + 1) >= 1e8
+def planning_pays(orders: Orders, sets: Floats, loss: Loss) -> bool:
+    """Whether to plan. That costs half a millisecond, and for each set about what 1,000 rows cost the tile."""
+    rows, (count, width) = orders.rough_rows, sets.shape
+    work = rows * count * (width + 1)
+    if count < 20 or rows < 8192 or work < 2e8 or not in_safe_range(orders.known_bounds, sets):
+        return False
+    return (work > 1e9 and rows > 65536) or _looks_promising(orders.preview(96), sets, loss)
+
+
+def _looks_promising(sample: Block, sets: Floats, loss: Loss) -> bool:
+    """A quick guess at whether most rows would fold in a leaf of the tree, or most weights are frozen."""
+    rows, few = sample.to_rows(), sets[spread_rows(len(sets), 32)]
+    x = rows[:, : sample.features]
+    misses = np.abs(kernel.active.misses(sample, few[len(few) // 3])[0])
+    if few[0, -1] != few[-1, -1]:
+        few[:, -1] += few[:, :-1] @ (origin := x.mean(axis=0))
+        x = x - origin
+    few.sort(axis=0)
+    halves = few[len(few) * 3 // 4] - few[len(few) // 4]
+    moving = np.count_nonzero(halves)
+    reaches = (np.abs(x) @ halves[:-1] + halves[-1]) * min(1.0, 50 / len(sets)) ** (1 / max(moving, 1))
+    room = misses if loss.is_mean else (misses - reaches).max() - misses
+    return bool(3 * moving < len(halves) or np.count_nonzero(room > reaches) > 0.55 * len(room))
 
 
 def in_safe_range(bounds: Floats, sets: Floats) -> bool:

@@ -27,7 +27,7 @@ _MSE = parse_loss("mse")
 
 def row_cost(features: int) -> float:
     columns = features + 2
-    return 1.8 * columns * columns + 10 * columns
+    return 1.8 * columns * columns + 6 * columns
 
 
 def factor_pays(rows: int, sets: int, features: int, loss: Loss) -> bool:
