@@ -49,7 +49,7 @@ def _looks_promising(sample: Block, sets: Floats, loss: Loss) -> bool:
         x = x - origin
     few.sort(axis=0)
     halves = few[len(few) * 3 // 4] - few[len(few) // 4]
-    moving = np.count_nonzero(halves)
+    moving = int(np.count_nonzero(halves))
     reaches = (np.abs(x) @ halves[:-1] + halves[-1]) * min(1.0, 50 / len(sets)) ** (1 / max(moving, 1))
     room = misses if loss.is_mean else (misses - reaches).max() - misses
     return bool(3 * moving < len(halves) or np.count_nonzero(room > reaches) > 0.55 * len(room))
