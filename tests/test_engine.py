@@ -123,6 +123,7 @@ def test_datasets_and_results_pickle(five):
     assert pickle.loads(pickle.dumps(fl.objective(five, "mae")))(RULE) == 6.8
 
 
+@pytest.mark.native
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_threads_work_after_fork(table):
     X, y, weights = table

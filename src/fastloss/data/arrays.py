@@ -72,7 +72,7 @@ def as_array(values: Any, what: str) -> NDArray[Any]:
     except ValueError:
         raise ValueError(f"the rows of {what} differ in length") from None
     if hasattr(values, "recordmask") and np.ma.is_masked(values):
-        blank: Any = {"m": np.timedelta64("NaT"), "O": None, "U": None}.get(array.dtype.kind, np.nan)
+        blank: Any = {"m": np.timedelta64("NaT", "s"), "O": None, "U": None}.get(array.dtype.kind, np.nan)
         array = np.where(values.mask, blank, array)
     return array
 
