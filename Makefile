@@ -1,6 +1,7 @@
 # Every target sets up what it needs in .venv. Choose the interpreter with `make PYTHON=python3.12 ...`.
 PYTHON ?= python3
 BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
 SOURCES := setup.py pyproject.toml $(wildcard csrc/*)
 
 .PHONY: demo test lint bench test-large campaign sanitize test-clang test-lanes test-arm test-old-cpu test-oldest clean
@@ -28,7 +29,7 @@ campaign: .venv/with-test
 
 # The suite under other compilers, CPUs and versions: see scripts/portability.sh.
 sanitize test-clang test-lanes test-arm test-old-cpu test-oldest: .venv/with-test
-	PATH="$(CURDIR)/$(BIN):$$PATH" bash scripts/portability.sh $(@:test-%=%) $(ARGS)
+	bash scripts/portability.sh $(@:test-%=%) $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
