@@ -13,13 +13,13 @@ from fastloss.engine.threads import thread_count
 
 REAL_DATA = Path(os.environ.get("FASTLOSS_DATA", Path(__file__).parents[2] / "shared" / "data"))
 _REPORT = []
-_SECONDS = 1.5  # spent on each contestant, unless one run takes longer
+_SECONDS = 0.7  # spent on each contestant, unless one run takes longer
 
 
 def settle():
     """Idle BLAS and Numba threads spin for a while, and would slow whoever runs next."""
     gc.collect()
-    time.sleep(0.3)
+    time.sleep(0.2)
 
 
 def timed(function):
@@ -33,7 +33,7 @@ def timed(function):
 
 def least_time(function):
     result, seconds, _ = timed(function)
-    for run in range(0 if seconds > 20 else 1 if seconds > 3 else 5000):
+    for run in range(0 if seconds > 10 else 1 if seconds > 1.5 else 5000):
         start = time.perf_counter()
         function()
         seconds = min(seconds, time.perf_counter() - start)
