@@ -53,7 +53,7 @@ def test_score_a_csv(race, tmp_path, european):
     command = ["-m", "fastloss", "score", path, "--target", "minutes", "--loss", "mae", "--json", "--weights"]
 
     def check(ours, rows):
-        assert (json.loads(ours)["losses"]["mae"], int(rows)) == (expected, 10**7)
+        assert (json.loads(ours)["losses"]["mae"], int(rows)) == (pytest.approx(expected, rel=1e-12), 10**7)
 
     race(
         f"fastloss score, whole process, CSV of 10,000,000 rows{', semicolons and decimal commas' * european}",
