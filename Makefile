@@ -17,6 +17,7 @@ lint: .venv/with-test .venv/with-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/cython-lint csrc/*.pyx csrc/*.pxi benchmarks/*.pyx
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 bench: .venv/with-bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/pytest benchmarks --benchmark-quiet $(ARGS)

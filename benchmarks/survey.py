@@ -46,7 +46,7 @@ def jobs(rows, features, weighted):
     orders, frame, other = fl.Dataset(X, y, sample_weight=importance), pd.DataFrame(X, copy=False), weights + 0.01
 
     def fresh():
-        orders.factor = None
+        orders._remembered.clear()
         return orders
 
     def misses(sets):

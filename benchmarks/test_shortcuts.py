@@ -72,7 +72,7 @@ def test_mse(race, rows, features):
     orders, sets = fl.Dataset(X, y), peers.candidates(weights, 100_000, peers.SCATTERED)
 
     def ours():
-        orders.factor = None
+        orders._remembered.clear()
         return fl.evaluate(orders, sets, "mse")
 
     rivals = {"the Gram formula": partial(peers.mse_gram(X, y), sets), "NumPy's QR": partial(peers.mse_qr(X, y), sets)}
@@ -85,7 +85,7 @@ def test_sweep_and_slope(race, report, rows, features):
     orders, values = fl.Dataset(X, y), weights[0] + np.linspace(-2.5, 2.5, 25_001)
 
     def ours():
-        orders.factor = None
+        orders._remembered.clear()
         return fl.sweep(orders, weights, "x0", "mae", values)
 
     race(

@@ -14,10 +14,10 @@ from sklearn.metrics import mean_absolute_error
 
 import fastloss as fl
 from fastloss import kernel
-from fastloss.analysis.evaluate import by_routes
-from fastloss.analysis.tile import tile_route
 from fastloss.engine.threads import thread_count
 from fastloss.losses import EXAMPLES, parse_loss
+from fastloss.scoring.routes import by_routes
+from fastloss.scoring.tile import tile_route
 
 from . import peers
 from .conftest import least_time

@@ -80,7 +80,7 @@ cdef void enclose(
     By 1/16, so that a folded miss keeps at least that share of its size and the polynomial loses no
     digits; and by more than a miss's rounding, so that a row within rounding of a threshold never folds.
     """
-    cdef double slack = 8 * width * DBL_EPSILON, magnitude, at_origin = 0
+    cdef double slack = 8 * rounding_rate(width), magnitude, at_origin = 0
     cdef size j
     for j in range(width):
         magnitude = max(fabs(low[j]), fabs(high[j]))

@@ -4,6 +4,11 @@ cdef enum:
     MOST_IN_TILE = 16  # vectors
 
 
+cpdef inline double rounding_rate(size weights) noexcept nogil:
+    """A miss is known only to this times the summed sizes of its terms, the target among them."""
+    return weights * DBL_EPSILON
+
+
 cdef inline void predict_tile(
     const double* x, size features, const double* weights, int sets, int vectors, bint measured,
     vec* out, vec* sizes
@@ -43,7 +48,7 @@ cdef inline void miss_tile(
             i = k * vectors + v
             r[i] -= target
             if measured:
-                rounding[i] = (rounding[i] + vabs(target)) * splat((features + 1) * DBL_EPSILON)
+                rounding[i] = (rounding[i] + vabs(target)) * splat(rounding_rate(features + 1))
             else:
                 rounding[i] = splat(0)
 

@@ -180,7 +180,7 @@ cdef Loss screened(Loss loss, block, const double[:, ::1] weights) except *:
     """The loss, or the screened form of `outside` where that pays."""
     if loss.kind == OUTSIDE and weights.shape[1] > MOST_UNSCREENED and weights.shape[0] >= 8:
         loss.kind = SCREENED_OUTSIDE
-        loss.doubt = 2 * weights.shape[1] * DBL_EPSILON * miss_bound(weights, measure(block))
+        loss.doubt = 2 * rounding_rate(weights.shape[1]) * miss_bound(weights, measure(block))
     return loss
 
 

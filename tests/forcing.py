@@ -3,10 +3,9 @@
 from contextlib import ExitStack, contextmanager
 from unittest import mock
 
-from fastloss.analysis import evaluate
-from fastloss.analysis.shortcuts import boxes, factor, pruning
-from fastloss.analysis.solvers import kinked
 from fastloss.engine import scan
+from fastloss.scoring import boxes, factor, pruning, routes
+from fastloss.solvers import kinked
 
 
 @contextmanager
@@ -14,7 +13,7 @@ def shortcuts():
     """Every shortcut is taken wherever it is valid."""
     with ExitStack() as stack:
         for module, name, value in [
-            (evaluate, "THREAD_WORK", 0),
+            (routes, "THREAD_WORK", 0),
             (boxes, "planning_pays", lambda orders, sets, _: boxes.in_safe_range(orders.known_bounds, sets)),
             (boxes, "LEAST_GAIN", 0.0),
             (factor, "factor_pays", lambda *_: True),

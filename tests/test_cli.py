@@ -176,6 +176,11 @@ def test_a_mistake_gets_one_clear_message(write, arguments, message):
         run(*arguments, write(FIVE), "--target", "minutes")
 
 
+def test_advice_is_spelled_as_an_option_and_users_text_is_left_alone(write):
+    with pytest.raises(SystemExit, match=r"holds 'a; sheet= b', which is not a number; .* name it in --categorical$"):
+        run("score", write("km,y\na; sheet= b,1\n"), "--target", "y", "--weights", "km=1")
+
+
 def test_an_output_never_replaces_an_input(write):
     path = write(FIVE)
     with pytest.raises(SystemExit, match="it is an input"):

@@ -103,7 +103,7 @@ def test_ctrl_c_stops_long_work_and_the_dataset_lives_on(wide, job, threads):
         with pytest.raises(KeyboardInterrupt):
             timer.start()
             while True:
-                orders.factor = None
+                orders._remembered.clear()
                 LONG_JOBS[job](orders, weights, sets, threads)
     finally:
         timer.cancel()

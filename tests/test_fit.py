@@ -3,7 +3,7 @@ import pytest
 from pytest import approx
 
 import fastloss as fl
-from fastloss.analysis.solvers import simplex
+from fastloss.solvers import simplex
 
 from . import forcing
 from .exact import rival_weights, score_range
@@ -36,7 +36,7 @@ def test_sampling_and_folding_reach_what_the_simplex_method_does_alone(loss, sha
     X, y, _ = awkward(shape, 60_000, 3, np.random.default_rng(1))
     orders = fl.Dataset(X, y)
     folded = fl.fit(orders, loss)
-    monkeypatch.setattr("fastloss.analysis.solvers.kinked.DIRECT_ROWS", 10**9)
+    monkeypatch.setattr("fastloss.solvers.kinked.DIRECT_ROWS", 10**9)
     alone = fl.fit(orders, loss)
     assert abs(folded.loss - alone.loss) <= max(folded.gap, alone.gap)
     assert (

@@ -7,8 +7,8 @@ import pytest
 
 import fastloss as fl
 from fastloss import kernel
-from fastloss.analysis.shortcuts import boxes, pruning
 from fastloss.losses import parse_loss
+from fastloss.scoring import boxes, pruning
 
 from . import forcing
 from .exact import assert_promised, score_range

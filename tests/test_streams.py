@@ -14,7 +14,7 @@ from distributed import Client, LocalCluster
 from pytest import approx
 
 import fastloss as fl
-from fastloss.analysis.solvers import kinked
+from fastloss.solvers import kinked
 
 from .examples import CONVEX, LOSSES, around, deliveries
 from .test_cli import run_json
@@ -110,7 +110,7 @@ def test_passes_are_as_documented(folder):
     sets = around(WEIGHTS, 300, 0.1)
     for most, ask in [
         (1, lambda: fl.evaluate(orders, sets, "mae")),
-        (1, lambda: fl.best(orders, sets, "mse")),
+        (1, lambda: fl.best(orders, sets, ["mse", "mae", "max"])),
         (1, lambda: fl.slope(orders, WEIGHTS, "max")),
         (1, lambda: fl.compare(orders, *sets[:2])),
         (1, lambda: fl.explain(orders, WEIGHTS, "max")),

@@ -1,1 +1,1 @@
-"""One question a file. `shortcuts` score many sets with less arithmetic, and `solvers` serve `fit`."""
+"""The public questions, one a file. Nothing below this layer imports them."""

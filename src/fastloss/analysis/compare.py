@@ -17,8 +17,9 @@ from ..data.weights import Weights
 from ..engine.block import Block, Floats
 from ..engine.scan import Operation, add
 from ..losses import Loss, parse_loss
-from ..text import number, table
-from .evaluate import finish
+from ..scoring.routes import finish
+from ..show import pictures
+from ..show.text import number, table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -60,9 +61,13 @@ class Comparison:
 
     def plot(self, path: Any = None) -> Figure:
         """A's misses against B's. Saved to `path`, if given."""
-        from ..plots import misses
-
-        return misses(self, path)
+        sample = self.orders.sample(pictures.MOST_POINTS)
+        (a, a_rounding), (b, b_rounding) = (
+            kernel.active.misses(sample, as_one_set(self.orders, each)) for each in (self.a, self.b)
+        )
+        lead = np.abs(b) - np.abs(a)
+        lead = np.sign(lead) * (np.abs(lead) > a_rounding + b_rounding)
+        return pictures.misses(a, b, lead, (self.wins_a, self.wins_b, self.ties), path)
 
     def __repr__(self) -> str:
         rows = []

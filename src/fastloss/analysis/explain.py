@@ -5,8 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,13 +13,14 @@ from .. import kernel
 from ..data.candidates import as_one_set, check_range
 from ..data.orders import Orders
 from ..data.weights import Weights
-from ..engine.block import Block, Floats, Ints
-from ..engine.scan import Operation, add
+from ..engine.block import Floats, Ints
 from ..engine.threads import positive_count
-from ..losses import Loss, parse_loss
-from ..text import number, percent, table
-from .evaluate import finish
-from .slope import peak_operation
+from ..losses import parse_loss
+from ..scoring.peaks import peak_operation
+from ..scoring.routes import finish
+from ..scoring.worst import worst_operation
+from ..show import pictures
+from ..show.text import number, percent, table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -45,11 +45,14 @@ class Explanation:
     weights: Weights
     orders: Orders
 
-    def plot(self, path: Any = None) -> Figure:
-        """These orders among the rest. Saved to `path`, if given."""
-        from ..plots import worst_orders
-
-        return worst_orders(self, path)
+    def plot(self, path: Any = None, labels: Sequence[str] | None = None) -> Figure:
+        """These orders among the rest, with `labels` in place of the row numbers. Saved to `path`, if given."""
+        sample = self.orders.sample(pictures.MOST_POINTS)
+        misses = kernel.active.misses(sample, as_one_set(self.orders, self.weights))[0]
+        rest = np.stack([sample.column(sample.features) + misses, misses])
+        worst = np.stack([self.actual + self.residuals, self.residuals])
+        labels = labels or [f"row {row}" for row in self.rows]
+        return pictures.worst_orders(rest, self.orders.tally.rows, worst, self.shares, labels, self.loss_name, path)
 
     def text(self, heading: str, labels: Sequence[str]) -> str:
         """The printed form, with other labels in place of the row numbers."""
@@ -66,17 +69,6 @@ class Explanation:
 
     def __repr__(self) -> str:
         return self.text("row", [str(row) for row in self.rows])
-
-
-class Worst(NamedTuple):
-    """Sums over all rows (loss, weight of the early, weight of the late), and the top rows in order."""
-
-    sums: Floats
-    losses: Floats
-    misses: Floats
-    ids: Ints
-    actual: Floats
-    features: Floats  # only if asked for
 
 
 def explain(orders: Orders, weights: Any, loss: str, *, top: int = 10, threads: int | None = None) -> Explanation:
@@ -105,23 +97,3 @@ def explain(orders: Orders, weights: Any, loss: str, *, top: int = 10, threads: 
         Weights.of(orders.schema, one),
         orders,
     )
-
-
-def worst_operation(weights: Floats, loss: Loss, top: int, with_features: bool = False) -> Operation:
-    summarise = partial(_worst, weights, loss, top, with_features)
-    return Operation(summarise, partial(_merge, top), 3 * len(weights) + 30, 16 * top)
-
-
-def _worst(weights: Floats, loss: Loss, top: int, with_features: bool, block: Block) -> Worst:
-    sums, entries = kernel.active.worst(block, weights, loss, min(top, block.rows))
-    losses, misses, places = entries[np.lexsort((entries[:, 2], -entries[:, 0]))].T
-    rows = places.astype(np.int64)
-    values = block.take(rows).to_rows()
-    features = values[:, : block.features if with_features else 0].copy()
-    return Worst(sums, losses, misses, block.ids_of(rows), values[:, block.features].copy(), features)
-
-
-def _merge(top: int, a: Worst, b: Worst) -> Worst:
-    columns = [np.concatenate(pair) for pair in zip(a[1:], b[1:], strict=True)]
-    order = np.argsort(-columns[0], kind="stable")[:top]
-    return Worst(add(a.sums, b.sums), *(column[order] for column in columns))

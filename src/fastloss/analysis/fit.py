@@ -12,8 +12,8 @@ from ..data.candidates import as_one_set, by_name, is_named
 from ..data.orders import Orders, check_orders
 from ..data.weights import Weights
 from ..losses import parse_convex_loss
-from ..text import number, visible
-from .solvers import Problem, minimise
+from ..show.text import number, visible
+from ..solvers import Problem, minimise
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -43,10 +43,3 @@ def axis_values(values: Any, name: str, width: int = 1) -> Floats:
     if not np.isfinite(array).all():
         raise ValueError(f"the values of {name!r} must be finite, but one is {array[~np.isfinite(array)][0]}")
     return array
-
-
-def with_values(weights: Floats, column: int, values: Any) -> Floats:
-    """Copies of one set, with each of `values` in turn for one weight."""
-    sets = np.tile(weights, (len(values), 1))
-    sets[:, column] = values
-    return sets

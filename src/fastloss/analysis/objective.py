@@ -11,9 +11,10 @@ from ..data.orders import Orders, check_orders
 from ..engine.block import Floats
 from ..engine.threads import thread_count
 from ..losses import Kind, parse_convex_loss, parse_loss
-from .evaluate import finish, score
-from .shortcuts import factor
-from .slope import tangents
+from ..scoring import factor
+from ..scoring.root import root_slopes
+from ..scoring.routes import finish, score
+from ..scoring.tangents import tangents
 
 
 class Objective:
@@ -50,10 +51,9 @@ class Objective:
         orders, loss = self._orders, parse_convex_loss(self._loss.name, "gradient")
         one = as_one_set(orders, weights)
         if self._squares is not None:
-            table = self._squares.matrix / np.sqrt(orders.tally.weight)
-            misses = table @ np.append(one, -1.0)
-            length = float(factor.column_norms(misses))
-            gradient = (misses / (length or 1.0) if loss.root else 2 * misses) @ table[:, :-1]
+            mean_square, gradient = self._squares.tangent(one)
+            if loss.root:
+                gradient = np.mean(root_slopes(orders, one, mean_square, gradient, self._threads), axis=0)
         else:
             gradient = tangents(orders, one[None], loss, self._threads, at_kinks=loss.is_kinked)[1][0]
         return np.asarray(gradient[: len(orders.names)])

@@ -3,31 +3,30 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import kernel
-from ..data.candidates import as_one_set, check_range, check_varied
+from ..data.candidates import as_one_set, check_varied, with_values
 from ..data.orders import Orders
 from ..data.weights import Weights
-from ..engine.block import Block, Floats
-from ..engine.scan import Operation, add
-from ..losses import Loss, parse_loss
-from ..text import number, table, visible
-from .evaluate import finish, score
-from .grid import axis_values, with_values
-from .shortcuts.boxes import in_safe_range
-from .solvers import Problem
-from .solvers.line import bottom
+from ..engine.block import Floats
+from ..losses import parse_loss
+from ..scoring.cells import along
+from ..scoring.routes import score
+from ..scoring.tangents import one_sided
+from ..show import pictures
+from ..show.text import number, table, visible
+from ..solvers import Problem
+from ..solvers.line import bottom
+from .grid import axis_values
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _DEFAULT_VALUES = 201
-_FEWEST_FOR_CELLS = 32
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,8 +49,6 @@ class Sweep:
 
     def plot(self, path: Any = None) -> Figure:
         """The curve, its minimum and the tangent at the current weight. Saved to `path`, if given."""
-        from ..plots import curves
-
         return curves([self], path)
 
     @property
@@ -63,6 +60,23 @@ class Sweep:
 
     def __repr__(self) -> str:
         return side_by_side([self])
+
+
+def curves(sweeps: Sequence[Sweep], path: Any = None) -> Figure:
+    """Sweeps side by side, each with its minimum and the tangent at the current weight."""
+    return pictures.curves(list(map(_curve, sweeps)), path)
+
+
+def _curve(sweep: Sweep) -> pictures.Curve:
+    orders, loss, slopes = sweep.orders, parse_loss(sweep.loss_name), None
+    one, column = as_one_set(orders, sweep.weights), orders.schema.position(sweep.name)
+    if loss.is_convex:
+        left, right = one_sided(orders, one, loss, None)
+        slopes = left[column], right[column]
+    least, current = (sweep.best_value, sweep.best_loss), (one[column], score(orders, one[None], loss, None)[0])
+    return pictures.Curve(
+        sweep.name, loss.name, sweep.values, sweep.losses, least, sweep.best_interval, current, slopes
+    )
 
 
 def side_by_side(sweeps: list[Sweep], most: int = 11) -> str:
@@ -93,28 +107,10 @@ def sweep(
             (least,) = problem.score(with_values(one, column, [middle]), parsed)
         if values is None:
             values = _telling_range(problem, one[column], middle, high - low)
-    losses = _along(orders, one, column, values, parsed, threads)
+    losses = along(orders, one, column, values, parsed, threads)
     if not parsed.is_convex:
         low, high, middle, least = _best_on_grid(values, losses)
     return Sweep(name, loss, values, losses, middle, least, (low, high), Weights.of(orders.schema, one), orders)
-
-
-def _along(orders: Orders, weights: Floats, column: int, values: Floats, loss: Loss, threads: int | None) -> Floats:
-    ends = with_values(weights, column, [values.min(), values.max()])
-    check_range(orders, ends)
-    if not (loss.is_kinked and len(values) >= _FEWEST_FOR_CELLS and in_safe_range(orders.known_bounds, ends)):
-        return score(orders, with_values(weights, column, values), loss, threads)
-    distinct, places = (
-        (values, slice(None)) if (values[1:] > values[:-1]).all() else np.unique(values, return_inverse=True)
-    )
-    edges = np.concatenate([distinct[:1], distinct, distinct[-1:]])
-    summarise = partial(_cells, with_values(weights, column, [0.0])[0], column, edges, loss)
-    operation = Operation(summarise, add, 80 + len(weights), 16 * len(distinct), 1 << 20)
-    return finish(orders, ends, loss, orders.scan([operation], threads)[0], threads)[places]
-
-
-def _cells(weights: Floats, column: int, edges: Floats, loss: Loss, block: Block) -> Floats:
-    return kernel.active.sweep(block, weights, column, edges, loss)
 
 
 def _telling_range(problem: Problem, current: float, best: float, flat_width: float) -> Floats:

@@ -6,12 +6,12 @@ import atexit
 import gc
 import io
 import os
-import re
 import sys
 
 import typer
 
-from ..text import visible
+from ..errors import InputError
+from ..show.text import visible
 from . import commands, demo
 from .options import with_shared_options
 
@@ -25,9 +25,6 @@ app = typer.Typer(
 for command in (commands.score, commands.compare, commands.sweep, commands.explain, commands.fit):
     app.command()(with_shared_options(command))
 app.command()(demo.demo)
-
-# The library's messages name keyword arguments; here the same settings are options.
-_KEYWORD = re.compile(r"(?<=[ ;])(missing|decimal|delimiter|encoding|sheet|timezone|categorical)=(?=('|$| ))")
 
 
 def main() -> None:
@@ -47,5 +44,12 @@ def run() -> None:
     except (ValueError, TypeError, OSError, ImportError) as error:
         if os.environ.get("FASTLOSS_TRACEBACK"):
             raise
-        message = _KEYWORD.sub(lambda found: f"--{found[1]}" + " " * (found[2] == "'"), str(error))
-        sys.exit(f"fastloss: {visible(message)}")
+        sys.exit(f"fastloss: {visible(_message(error))}")
+
+
+def _message(error: Exception) -> str:
+    """With any advice in terms of options instead of keyword arguments."""
+    if not isinstance(error, InputError) or error.advice is None:
+        return str(error)
+    text, option, value = error.advice
+    return error.problem + text.format(f"--{option}" + ("" if value is None else f" {value!r}"))

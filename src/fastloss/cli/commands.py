@@ -8,15 +8,14 @@ from typer import Argument, Option
 
 import fastloss as fl
 
-from ..analysis.best import ranked
-from ..analysis.evaluate import score_each
 from ..analysis.sweep import side_by_side
 from ..data.candidates import as_sets
 from ..data.orders import Orders
 from ..engine.block import Floats
 from ..engine.threads import positive_count
 from ..losses import EXAMPLES, parse_convex_loss, parse_loss
-from ..text import number, table, visible
+from ..show.pictures import picture_format
+from ..show.text import number, table, visible
 from . import parsing
 from .models import aligned, open_for
 from .options import Shared, option
@@ -40,7 +39,7 @@ def _losses(given: Sequence[str] | None, otherwise: Sequence[str]) -> list[str]:
 
 def _check_outputs(plot: str | None, export: str | None, *inputs: str | None) -> list[str | None]:
     if plot:
-        fl.plots.picture_format(plot)
+        picture_format(plot)
     if export and not export.lower().endswith(".csv"):
         raise ValueError(f"--export writes CSV, so end the name in .csv: {export}")
     check_writable([plot, export], list(filter(None, inputs)))
@@ -78,7 +77,7 @@ def score(
         sets = fl.grid(orders, base, axes)
         if plot:
             fl.plots.landscape(orders, base, axes, losses, plot)
-    results = _best_by_loss(orders, sets, losses, top, shared.threads)
+    results = fl.best(orders, sets, losses, top=top, threads=shared.threads).values()
     rows = [
         (each.loss_name, *row) for each in results for row in zip(each.indices, each.losses, each.weights, strict=True)
     ]
@@ -95,16 +94,6 @@ def score(
     if len(sets) == 1:
         return Report(orders, table(["loss", "value"], [(row[0], number(row[2])) for row in rows]), fields)
     return Report(orders, "\n\n".join(f"Best of {len(sets):,} by {r.loss_name}:\n{r}" for r in results), fields)
-
-
-def _best_by_loss(orders: Orders, sets: Floats, losses: list[str], top: int, threads: int | None) -> list[fl.Best]:
-    if isinstance(orders, fl.Dataset):
-        return [fl.best(orders, sets, name, top=top, threads=threads) for name in losses]
-    # One reading of a stream serves all the losses.
-    parsed, checked = list(map(parse_loss, losses)), as_sets(orders, sets)[0]
-    every, top = np.arange(len(sets)), min(top, len(sets))
-    scores = zip(parsed, score_each(orders, checked, parsed, threads), strict=True)
-    return [ranked(orders, checked, loss, every, each, top, threads) for loss, each in scores]
 
 
 def _open_for_grid(
@@ -213,7 +202,7 @@ def explain(
     heading = id_column or ("place" if lines else "row")
     columns = {"rows": rows, "actual": result.actual, "residuals": result.residuals, "shares": result.shares}
     if plot:
-        fl.plots.worst_orders(result, plot, labels)
+        result.plot(plot, labels)
     if export:
         header, cells = ["row", "actual", "miss", "share"], list(columns.values())
         if labels:

@@ -13,7 +13,7 @@ from .. import kernel
 from ..analysis.sweep import side_by_side
 from ..engine.block import Floats
 from ..engine.threads import thread_count
-from ..text import number, table
+from ..show.text import number, table
 
 _NAMES = ("km", "lights", "couriers")
 _RULE = {"km": 3, "lights": 1.5, "couriers": -0.5, "intercept": 8}

@@ -13,7 +13,7 @@ from typer import Option
 
 from ..data.orders import Orders
 from ..reading.request import Between, Options, make_request
-from ..text import visible
+from ..show.text import visible
 from .memory import usable_memory
 from .output import Report, check_writable, progress_bar
 from .parsing import names

@@ -12,6 +12,7 @@ import numpy as np
 from ..data.candidates import check_set_count
 from ..data.weights import Weights
 from ..engine.block import Floats
+from ..errors import InputError
 from ..reading.request import Options
 
 
@@ -42,9 +43,11 @@ def candidates(path: str, decimal: str | None) -> dict[str, Floats]:
 
     try:
         columns = read_numbers(path, Options())
-    except ValueError as error:
-        if decimal is None or "decimal=" not in str(error):
-            raise ValueError(str(error).partition("; if the column has levels")[0]) from None
+    except InputError as error:
+        if not error.advice or error.advice.option != "decimal":  # the other options are for the orders alone
+            raise ValueError(error.problem) from None
+        if decimal is None:
+            raise
         columns = read_numbers(path, Options(decimal))
     for name, values in columns.items():
         if not len(values) or not np.isfinite(values).all():

@@ -89,6 +89,13 @@ def with_zero_column(sets: Floats) -> Floats:
     return padded
 
 
+def with_values(weights: Floats, column: int, values: Any) -> Floats:
+    """Copies of one set, with each of `values` in turn for one weight."""
+    sets = np.tile(weights, (len(values), 1))
+    sets[:, column] = values
+    return sets
+
+
 def real_numbers(values: Any, what: str) -> Floats:
     array = as_array(values, what)
     if array.dtype.kind in "biuf":

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from .. import kernel
-from ..engine.block import Block, Floats, new_strips
+from ..engine.block import STRIP, Block, Floats, new_strips
 from ..engine.sampling import spread_rows
 from ..engine.scan import Operation, scan_block
 from .arrays import batch_of
+from .candidates import check_magnitude
 from .orders import Orders
 from .packing import Packed, Tally, check_missing, pack
 from .schema import Schema, listing
@@ -24,6 +25,8 @@ class Dataset(Orders):
     `sample_weight` is each row's relative importance. `missing="drop"` leaves out rows with a missing
     value instead of refusing them.
     """
+
+    pass_cost = 0.0
 
     def __init__(
         self,
@@ -55,8 +58,8 @@ class Dataset(Orders):
     def _adopt(self, schema: Schema, packed: Packed) -> None:
         packed.tally.require_rows()
         packed.block.strips.flags.writeable = False
-        self.schema, self.block, self.idle, self._tally = schema, packed.block, packed.idle, packed.tally
-        self.factor: Floats | None = None  # analysis/shortcuts/factor.py keeps its triangle here
+        self.schema, self.block, self._idle, self._tally = schema, packed.block, packed.idle, packed.tally
+        self._remembered: dict[str, Any] = {}
 
     def __len__(self) -> int:
         return self._tally.input_rows - self._tally.dropped
@@ -66,7 +69,7 @@ class Dataset(Orders):
         return f"<Dataset: {len(self):,} rows{dropped}; weights {listing(self.names)}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self.schema, Packed(self.block, self._tally, self.idle))
+        return _unpickle, (self.schema, Packed(self.block, self._tally, self._idle))
 
     @property
     def tally(self) -> Tally:
@@ -81,10 +84,39 @@ class Dataset(Orders):
         return self._tally.bounds
 
     def scan(self, operations: Sequence[Operation], threads: int | None) -> list[Any]:
-        return scan_block(self.block, operations, threads)
+        if not any(operation.key for operation in operations):
+            return scan_block(self.block, operations, threads) if operations else []
+        others = iter(self.scan([operation for operation in operations if not operation.key], threads))
+        for operation in operations:
+            if operation.key and operation.key not in self._remembered:  # alone, so that it always has the same bits
+                self._remembered[operation.key] = scan_block(self.block, [operation], threads)[0]
+        return [self._remembered[operation.key] if operation.key else next(others) for operation in operations]
 
     def preview(self, count: int) -> Block:
         return self.block.take(spread_rows(self.block.rows, count))
+
+    sample = preview
+
+    def small_block(self, most_rows: float) -> Block | None:
+        return self.block if self.block.rows <= most_rows else None
+
+    def by_row(self, matrix: Floats, threads: int | None) -> Floats:
+        rows = self._tally.input_rows
+        out = np.empty(-(-rows // STRIP) * STRIP)
+        if self.dropped:
+            out.fill(np.nan)
+
+        def fill(block: Block) -> None:
+            if isinstance(block.ids, range):
+                kernel.active.project(block, matrix, out[block.ids.start :].reshape(-1, 1, STRIP))
+            else:
+                out[block.ids] = block.project(matrix).column(0)
+
+        if self._idle:  # the tally's bounds leave these rows out
+            check_magnitude(np.delete(matrix, -2, axis=1), kernel.active.measure(self._idle))
+        for block in filter(None, [self.block, self._idle]):
+            scan_block(block, [Operation(fill, lambda a, b: None, matrix.size + 40)], threads)
+        return out[:rows]
 
 
 def _unpickle(schema: Schema, packed: Packed) -> Dataset:

@@ -14,6 +14,7 @@ from .schema import Schema
 
 class Orders(ABC):
     schema: Schema
+    pass_cost: float  # the work a row of reading the orders once more, beyond the operations' own
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -47,6 +48,18 @@ class Orders(ABC):
     @abstractmethod
     def preview(self, count: int) -> Block:
         """About `count` rows to plan on. They may be untypical, so only speed may depend on them."""
+
+    @abstractmethod
+    def sample(self, count: int) -> Block:
+        """About `count` rows from all over the orders, to show. It may take a pass."""
+
+    @abstractmethod
+    def by_row(self, matrix: Floats, threads: int | None) -> Floats:
+        """`matrix[0]` times (features, target, 1) for each input row; NaN where it was dropped."""
+
+    def small_block(self, most_rows: float) -> Block | None:
+        """All the rows, if they are at hand and no more than `most_rows`."""
+        return None
 
     def row_numbers(self, ids: Ints) -> Ints:
         """Positions in the input, from the ids that blocks carry."""

@@ -13,7 +13,7 @@ import numpy as np
 from .. import kernel
 from ..engine.block import STRIP, Block, Floats, Ints, new_strips
 from ..engine.scan import Operation, scan_block
-from .batch import MISSING_VALUE, BadValue, Batch
+from .batch import BadValue, Batch, missing_value
 from .schema import Schema
 
 _PACK_COST = 40  # a value, most of it for the first touch of new memory
@@ -123,14 +123,15 @@ def _inspect(piece: Block, schema: Schema, missing: str, first_id: int) -> tuple
         bad = np.isinf(values) if missing == "drop" else ~np.isfinite(values)
         if bad.any():
             row = int(bad.argmax())
-            faults.append((row, index, MISSING_VALUE if np.isnan(values[row]) else "is infinite"))
+            name, at = schema.columns[index], first + row
+            faults.append(missing_value(name, at) if np.isnan(values[row]) else BadValue(name, at, "is infinite"))
     weights = piece.row_weights()
     if (weights < 0).any():
         row = int((weights < 0).argmax())
-        faults.append((row, -1, f"is negative ({weights[row]:g}); a sample_weight must be 0 or more"))
+        fault = f"is negative ({weights[row]:g}); a sample_weight must be 0 or more"
+        faults.insert(0, BadValue(schema.columns[-1], first + row, fault))
     if faults:
-        row, index, problem = min(faults)
-        raise BadValue(schema.columns[index], first + row, problem)
+        raise min(faults, key=lambda each: each.row)
     aside = absent | (weights == 0)
     others = np.flatnonzero(aside)
     bounds = kernel.active.measure(piece.take(np.flatnonzero(~aside)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -13,7 +14,7 @@ import numpy as np
 from ..engine.block import Block, Floats, Ints
 from ..engine.merge import OrderedMerge
 from ..engine.parts import Abandoned, DaskParts, LocalParts
-from ..engine.sampling import spread_rows
+from ..engine.sampling import noise, spread_rows
 from ..engine.scan import Operation, scan_block
 from .batch import BadValue, Part
 from .orders import Orders
@@ -46,13 +47,15 @@ class _Reader(NamedTuple):
                 try:
                     packed = pack(self.schema, [batch], self.missing, 1, first_id, self.weight_scale)
                 except BadValue as fault:
-                    raise ValueError(fault.at(part.locate(seen + fault.row))) from None
+                    raise fault.at(part.locate(seen + fault.row)) from None
                 seen += packed.tally.input_rows
                 yield packed
 
 
 class Stream(Orders):
     """Made by `stream`. It answers the same questions as a `Dataset`, with a few blocks in memory."""
+
+    pass_cost = math.inf  # no shortcut is worth decoding the source again
 
     def __init__(self, schema: Schema, parts: LocalParts | DaskParts, missing: str) -> None:
         self.schema, self._parts, self._missing = schema, parts, missing
@@ -87,6 +90,13 @@ class Stream(Orders):
     def preview(self, count: int) -> Block:
         return self._opening[0]
 
+    def sample(self, count: int) -> Block:
+        operation = Operation(partial(_draw, count / self.tally.rows), list.__add__, 0)
+        return Block.from_rows(np.concatenate(self.scan([operation], None)[0]), self.schema.sample_weight is not None)
+
+    def by_row(self, matrix: Floats, threads: int | None) -> Floats:
+        raise TypeError("a stream gives no value for each row, as they would not fit in memory: use read")
+
     def row_numbers(self, ids: Ints) -> Ints:
         starts = np.cumsum([0, *self._learned().part_rows])
         numbers: Ints = starts[ids >> _PART_SHIFT] + (ids & ((1 << _PART_SHIFT) - 1))
@@ -114,6 +124,12 @@ class Stream(Orders):
 
 def _no_rows(schema: Schema) -> Tally:
     return Tally(0, 0, 0, 0.0, np.zeros(len(schema.columns)))
+
+
+def _draw(rate: float, block: Block) -> list[Floats]:
+    seed = int(block.ids[0])
+    count = int(rate * block.rows + noise(1, seed + 1)[0])
+    return [block.take(spread_rows(block.rows, count, seed) if count else np.arange(0)).to_rows()]
 
 
 def _open_part(

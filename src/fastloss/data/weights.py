@@ -15,7 +15,7 @@ import numpy as np
 
 from ..engine.block import Floats
 from ..saving import replacing
-from ..text import number, table
+from ..show.text import number, table
 from .schema import INTERCEPT, Category, Schema
 
 FORMAT = "fastloss-weights"

@@ -31,6 +31,7 @@ class Operation(NamedTuple):
     cost: float  # work a row
     fewest_rows: int = 256  # in a task, to pay for making and merging a summary
     most_rows: int = 1 << 18  # in a task, to bound its scratch memory and the length of its sums
+    key: str | None = None  # orders that cannot change remember the summary under this name
 
 
 def add(a: Any, b: Any) -> Any:

@@ -21,6 +21,9 @@ def measure(block: Block) -> Floats:
 def miss_bound(weights: Floats, bounds: Floats) -> float:
     """The largest miss that any of the sets could give; infinity if a weight is not finite."""
 
+def rounding_rate(weights: int) -> float:
+    """A miss is known only to this times the summed sizes of its terms, the target among them."""
+
 def misses(block: Block, weights: Floats) -> tuple[Floats, Floats]:
     """Each row's miss, and the rounding to which it is known."""
 

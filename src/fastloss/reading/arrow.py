@@ -10,6 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..data.batch import BadValue
+from ..errors import Advice
 
 
 def is_text(array: pa.Array) -> bool:
@@ -69,6 +70,6 @@ def converted(convert: Callable[[Any], pa.Array], array: Any, fault: Callable[[i
     raise fault(low)
 
 
-def holds(name: str, array: pa.Array, row: int, problem: str) -> BadValue:
+def holds(name: str, array: pa.Array, row: int, problem: str, advice: Advice | None = None) -> BadValue:
     value = array[row].as_py()
-    return BadValue(name, row, f"holds {value if isinstance(value, str) else str(value)!r:.80}, {problem}")
+    return BadValue(name, row, f"holds {value if isinstance(value, str) else str(value)!r:.80}, {problem}", advice)

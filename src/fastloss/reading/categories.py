@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from ..data.arrays import is_missing
 from ..data.batch import BadValue
 from ..data.schema import Category, listing
+from ..errors import Advice
 from .arrow import plain, to_numpy
 from .header import fold, level_name
-from .numbers import MISSING
+from .missing import MISSING
 
 MAX_LEVELS = 1_000
 
@@ -41,7 +42,8 @@ def to_labels(name: str, array: pa.Array, fixed: Sequence[str] | None) -> Labels
     codes = to_numpy(encoded.indices, np.int32, -1)
     for code, level in enumerate(levels):
         if "\ufffd" in level:
-            raise BadValue(name, int((codes == code).argmax()), f"holds {level!r}, which is garbled: set encoding=")
+            row = int((codes == code).argmax())
+            raise BadValue(name, row, f"holds {level!r}, which is garbled", Advice(": set {}", "encoding"))
     # "NA" may be a region; the user says so by listing it.
     absent = [code for code, level in enumerate(levels) if level.lower() in MISSING and level not in (fixed or ())]
     return Labels(np.where(np.isin(codes, absent), -1, codes) if absent else codes, levels)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.batch import MISSING_VALUE, BadValue, Batch
+from ..data.batch import BadValue, Batch, missing_value
 from ..data.schema import Category
 from ..engine.threads import map_ahead
 from .categories import MAX_LEVELS, Indicators, Labels, to_labels, too_many_levels
@@ -91,7 +91,7 @@ class Reading:
         try:
             yield
         except BadValue as fault:
-            raise ValueError(fault.at(self.locate(first_row + fault.row))) from None
+            raise fault.at(self.locate(first_row + fault.row)) from None
 
     def _decode(self, load: Callable[[], Chunk]) -> Decoded:
         chunk = load()
@@ -99,7 +99,7 @@ class Reading:
             return _decode(chunk, self.request)
         except BadValue as fault:
             place = f", {chunk.line(fault.row)}" if chunk.rows else ""
-            raise ValueError(fault.at(self.piece.name + place)) from None
+            raise fault.at(self.piece.name + place) from None
 
 
 def _decode(chunk: Chunk, request: Request) -> Decoded:
@@ -124,7 +124,7 @@ def _decode(chunk: Chunk, request: Request) -> Decoded:
     if request.missing == "raise":
         for name, column in labelled.items():
             if (column.codes < 0).any():
-                raise BadValue(name, int((column.codes < 0).argmax()), MISSING_VALUE)
+                raise missing_value(name, int((column.codes < 0).argmax()))
     elif labelled:
         # A row without a level is dropped by way of its target, and a dropped row brings no level.
         columns = [*features.values(), *tail]

@@ -18,10 +18,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from ..errors import Advice, InputError
 from . import textblocks
 from .arrow import may_be_blank
 from .header import HEADER_ROWS, likeliest, positions
-from .numbers import MISSING_SPELLINGS, Evidence
+from .missing import MISSING_SPELLINGS
+from .numbers import Evidence
 from .piece import Chunk, Piece, naming
 from .request import Request
 from .textblocks import BadRecord, is_blank, records
@@ -97,10 +99,12 @@ class TextFile(Piece):
         try:
             return positions(request.columns, layout.header, self.name)
         except ValueError as error:
-            hint = f". It was read as {layout.encoding}; if the names look garbled, set encoding="
-            if "".join(layout.header).isascii():
-                hint = ". If those are several columns, set delimiter=" * (len(layout.header) == 1)
-            raise ValueError(f"{error}{hint}") from None
+            advice = None
+            if not "".join(layout.header).isascii():
+                advice = Advice(f". It was read as {layout.encoding}; if the names look garbled, set {{}}", "encoding")
+            elif len(layout.header) == 1:
+                advice = Advice(". If those are several columns, set {}", "delimiter")
+            raise InputError(str(error), advice) from None
 
     def _decimal(self, request: Request, places: dict[str, int]) -> str:
         """Read on until some number shows which mark is the decimal one: as a rule, on the first lines."""

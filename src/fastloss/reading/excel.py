@@ -12,6 +12,7 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
 from ..data.schema import listing
+from ..errors import Advice, InputError
 from .header import HEADER_ROWS, label, likeliest, positions
 from .numbers import Evidence
 from .piece import Chunk, Piece, naming
@@ -73,7 +74,8 @@ class Workbook(Piece):
         held = {name: likeliest(_first_rows(rows), request.columns)[0][0] for name, rows in sheets.items()}
         fullest = [name for name in names if held[name] == max(held.values())]
         if len(fullest) > 1 and held[fullest[0]] >= sum("*" not in name for name in request.columns):
-            raise ValueError(f"{self.name} has these columns on the sheets {listing(fullest)}; choose one with sheet=")
+            problem = f"{self.name} has these columns on the sheets {listing(fullest)}"
+            raise InputError(problem, Advice("; choose one with {}", "sheet"))
         return sheets[fullest[0]] if fullest else []
 
 

@@ -10,10 +10,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..data.batch import BadValue
+from ..errors import Advice, InputError
 from .arrow import converted, holds, is_text, plain, to_numpy
-
-MISSING = ("", "na", "n/a", "nan", "null", "-", "#n/a")
-MISSING_SPELLINGS = sorted({*MISSING, *map(str.upper, MISSING), "NaN", "Null"})  # the rest go the slower way
+from .missing import trimmed
 
 _GAPS = "[ '’\xa0\u202f\u2009]"  # between thousands, whichever mark is the decimal one
 
@@ -59,23 +58,15 @@ class Evidence:
     def verdict(self) -> str:
         if self._either_way and not self.is_enough:
             name, text = self._either_way
-            raise ValueError(
+            raise InputError(
                 f"{self._source}: {text!r} in column {name!r} may have a decimal mark or a thousands mark, and no "
-                "other number tells which: set decimal='.' or decimal=','"
+                "other number tells which",
+                Advice(": set {} to '.' or ','", "decimal"),
             )
         return "," if self._votes[","] > self._votes["."] else "."
 
 
 _READS = {mark: re.compile(f"{_ungrouped(mark)}|{_grouped(mark)}").match for mark in ".,"}
-
-
-def trimmed(text: pa.Array) -> pa.Array:
-    """Without the spaces around each value, and null where it spells a missing one."""
-    import pyarrow.compute as pc
-
-    text = pc.utf8_trim_whitespace(text)
-    is_missing = pc.match_substring_regex(text, f"^({'|'.join(MISSING)})$", ignore_case=True)
-    return pc.if_else(is_missing, pa.nulls(len(text), text.type), text)
 
 
 def to_numbers(name: str, array: pa.Array, decimal: str | None, may_be_duration: bool) -> NDArray[Any]:
@@ -115,9 +106,9 @@ def _from_text(name: str, text: pa.Array, decimal: str | None, may_be_duration: 
         other = "," if decimal != "," else "."
         if _READS[other](value := text[row].as_py()) or _READS[decimal or "."](value):
             known = f" when the decimal mark is {decimal!r}" if decimal else ""
-            return holds(name, text, row, f"which is not a number{known}; decimal= sets that mark")
-        hint = "" if may_be_duration else "; if the column has levels, name it in categorical="
-        return holds(name, text, row, f"which is not a number{hint}")
+            return holds(name, text, row, f"which is not a number{known}", Advice("; {} sets that mark", "decimal"))
+        advice = None if may_be_duration else Advice("; if the column has levels, name it in {}", "categorical")
+        return holds(name, text, row, "which is not a number", advice)
 
     digits = pc.replace_substring(text, "−", "-")
     if decimal:

@@ -58,7 +58,7 @@ class Source:
             packed = pack(schema, batches, self.request.missing, threads)
         except BadValue as fault:
             at = max(at for at, start in enumerate(starts) if start <= fault.row)
-            raise ValueError(fault.at(readings[at].locate(fault.row - starts[at]))) from None
+            raise fault.at(readings[at].locate(fault.row - starts[at])) from None
         packed.tally.require_rows(self.pieces[0].name if len(self.pieces) == 1 else None)
         return Dataset.from_packed(schema, packed)
 

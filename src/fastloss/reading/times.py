@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 
 from ..data.batch import BadValue
 from ..engine.block import Floats
+from ..errors import Advice
 from .arrow import converted, holds, is_text, plain, to_numpy
-from .numbers import trimmed
+from .missing import trimmed
 from .request import Between
 
 _TICKS_A_MINUTE = {"s": 60, "ms": 60e3, "us": 60e6, "ns": 60e9}
@@ -63,7 +64,8 @@ def minutes_between(span: Between, columns: Mapping[str, pa.Array], timezone: st
     if pc.any(mixed).as_py():
         row = pc.indices_nonzero(mixed)[0].as_py()
         local = span.end if start_fixed[row].as_py() else span.start
-        raise holds(local, columns[local], row, "a local time, while the other end has a UTC offset: set timezone=")
+        problem = "a local time, while the other end has a UTC offset"
+        raise holds(local, columns[local], row, problem, Advice(": set {}", "timezone"))
 
     def too_long(row: int) -> BadValue:
         return holds(span.end, columns[span.end], row, f"which is centuries from {span.start!r}")

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from ... import kernel
-from ...engine.block import Block, Floats
-from ...engine.sampling import noise
-from ...losses import Loss
-from ..explain import worst_operation
+from .. import kernel
+from ..engine.block import Block, Floats
+from ..engine.sampling import noise
+from ..losses import Loss
+from ..scoring.worst import worst_operation
 from . import simplex
 from .problem import EPSILON, Problem, Solution, chart, not_reached, precise_misses
 

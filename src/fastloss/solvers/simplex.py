@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ... import kernel
-from ...engine.block import STRIP, Block, Floats, Ints, new_strips
-from ...engine.scan import LONGEST_TASK, READ_COST
+from .. import kernel
+from ..engine.block import STRIP, Block, Floats, Ints, new_strips
+from ..engine.scan import LONGEST_TASK, READ_COST
 from .problem import EPSILON
 
 _FEWEST_VALUES_TO_NARROW = 60_000

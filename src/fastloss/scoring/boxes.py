@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ... import kernel
-from ...data.orders import Orders
-from ...engine.block import Block, Floats, Ints
-from ...engine.sampling import spread_rows
-from ...engine.scan import LONGEST_TASK, Operation
-from ...losses import Kind, Loss
-from ..tile import Route, merge_of, pair_cost
+from .. import kernel
+from ..data.orders import Orders
+from ..engine.block import Block, Floats, Ints
+from ..engine.sampling import spread_rows
+from ..engine.scan import LONGEST_TASK, Operation
+from ..losses import Kind, Loss
 from .narrowing import narrowing, projected
+from .tile import Route, merge_of, pair_cost
 
 LEAST_GAIN = 1.7  # a fold must save this many times what it costs
 

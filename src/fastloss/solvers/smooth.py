@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ... import kernel
-from ...engine.block import Block, Floats
-from ...engine.scan import Operation, add
-from ...losses import Kind, Loss, parse_loss
-from ..shortcuts.narrowing import projected
+from .. import kernel
+from ..engine.block import Block, Floats
+from ..engine.scan import Operation, add
+from ..losses import Kind, Loss, parse_loss
+from ..scoring.narrowing import projected
 from .kinked import minimise_kinked
 from .problem import EPSILON, Problem, Solution, chart, not_reached
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from ...losses import Kind, Loss
-from ..evaluate import score
+from ..losses import Kind, Loss
+from ..scoring.routes import score
 from .kinked import minimise_kinked
 from .minimax import minimise_largest
 from .problem import Problem, Solution

@@ -7,9 +7,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ... import kernel
-from ...engine.block import Block, Floats
-from ..shortcuts.factor import triangulate
+from .. import kernel
+from ..engine.block import Block, Floats
+from ..scoring.factor import triangulate
 from .problem import Problem, chart
 
 

@@ -16,14 +16,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ... import kernel
-from ...data.dataset import Dataset
-from ...data.schema import Schema
-from ...engine.block import STRIP, Block, Floats
-from ...engine.sampling import noise
-from ...engine.scan import Operation
-from ...losses import Loss
-from ..sample import draw_sample
+from .. import kernel
+from ..data.dataset import Dataset
+from ..data.schema import Schema
+from ..engine.block import STRIP, Block, Floats
+from ..engine.sampling import noise
+from ..engine.scan import Operation
+from ..losses import Loss
+from ..scoring.sample import draw_sample
 from . import region, simplex
 from .problem import Problem, Solution, chart, not_reached, precise_misses
 from .squares import least_squares

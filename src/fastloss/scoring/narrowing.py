@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.block import Block, Floats, Ints
-from ...engine.scan import Operation
+from ..engine.block import Block, Floats, Ints
+from ..engine.scan import Operation
 
 
 def narrowing(weights: Floats, kept: Ints) -> Floats:

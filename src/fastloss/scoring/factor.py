@@ -7,20 +7,18 @@ condition. One pass makes it; a set then costs as much as on a table of a few ro
 from __future__ import annotations
 
 import math
-import sys
 from functools import partial
 
 import numpy as np
 
-from ... import kernel
-from ...data.candidates import with_zero_column
-from ...data.dataset import Dataset
-from ...data.orders import Orders
-from ...engine.block import Block, Floats
-from ...engine.scan import Operation, scan_block
-from ...losses import Loss, parse_loss
-from ..tile import Route, pair_cost, tile_route
+from .. import kernel
+from ..data.candidates import with_zero_column
+from ..data.orders import Orders
+from ..engine.block import Block, Floats
+from ..engine.scan import Operation, scan_block
+from ..losses import Loss, parse_loss
 from .narrowing import projected
+from .tile import Route, pair_cost, tile_route
 
 _MSE = parse_loss("mse")
 
@@ -38,18 +36,15 @@ def factor_pays(rows: int, sets: int, features: int, loss: Loss) -> bool:
 def factor_operation(orders: Orders, matrix: Floats | None = None, weighted: bool = True) -> Operation:
     """Makes the triangle of the orders, or of their projection by `matrix`."""
     features = len(orders.schema.features) if matrix is None else len(matrix) - 1
-    bounds = orders.known_bounds if isinstance(orders, Dataset) and matrix is None else None
+    bounds = orders.known_bounds if matrix is None and orders.known_bounds.any() else None
     operation = Operation(partial(_factor, bounds, weighted), _merge, row_cost(features), 24 * features + 256, 1 << 17)
-    return operation if matrix is None else projected(operation, matrix)
+    if matrix is not None:
+        return projected(operation, matrix)
+    return operation._replace(key="factor") if weighted or orders.schema.sample_weight is None else operation
 
 
 def triangle_of(orders: Orders, threads: int | None) -> Floats:
-    """A `Dataset` keeps it. A stream does not, since its files may change."""
-    if not isinstance(orders, Dataset):
-        return finite(orders.scan([factor_operation(orders)], threads)[0])
-    if orders.factor is None:
-        orders.factor = finite(orders.scan([factor_operation(orders)], threads)[0])
-    return orders.factor
+    return finite(orders.scan([factor_operation(orders)], threads)[0])
 
 
 def finite(triangle: Floats) -> Floats:
@@ -59,8 +54,6 @@ def finite(triangle: Floats) -> Floats:
 
 
 def factor_route(orders: Orders, sets: Floats, threads: int | None) -> Route:
-    if isinstance(orders, Dataset):
-        return Route([], lambda _: Squares(orders, triangle_of(orders, threads)).totals(sets, threads))
     return Route([factor_operation(orders)], lambda made: Squares(orders, finite(made[0])).totals(sets, threads))
 
 
@@ -76,7 +69,13 @@ class Squares:
         features = len(norms) - 2
         heaviest = math.sqrt(bounds[-1]) if orders.schema.sample_weight else 1.0
         largest = np.insert(bounds[: features + 1], features, 1.0) * heaviest
-        self._safe = np.where(largest > norms / 4, norms, 0.0) * (len(norms) * sys.float_info.epsilon / 2e-13)
+        self._safe = np.where(largest > norms / 4, norms, 0.0) * (kernel.active.rounding_rate(len(norms)) / 2e-13)
+
+    def tangent(self, weights: Floats) -> tuple[float, Floats]:
+        """MSE and its gradient."""
+        table = self.matrix / math.sqrt(self._orders.tally.weight)
+        misses = np.einsum("ij,j->i", table, np.append(weights, -1.0))
+        return float(np.einsum("i,i", misses, misses)), 2 * np.einsum("i,ij->j", misses, table[:, :-1])
 
     def totals(self, sets: Floats, threads: int | None) -> Floats:
         route = tile_route(with_zero_column(sets), _MSE)

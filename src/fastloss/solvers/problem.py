@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...data.candidates import check_range
-from ...data.orders import Orders
-from ...engine.block import Block, Floats, Ints
-from ...losses import Loss
-from ..evaluate import score
-from ..shortcuts import factor
-from ..shortcuts.narrowing import narrowing
+from .. import kernel
+from ..data.candidates import check_range
+from ..data.orders import Orders
+from ..engine.block import Block, Floats, Ints
+from ..losses import Loss
+from ..scoring import factor
+from ..scoring.narrowing import narrowing
+from ..scoring.routes import score
 from .rank import FAINT, independent, without_faint_rows
 
 EPSILON = sys.float_info.epsilon
@@ -105,10 +106,10 @@ class Problem:
 
     def rounding(self, weights: Floats) -> float:
         """About the root mean square of the rounding in the rows' misses."""
-        return self.rounding_of_predictions(weights) + len(weights) * EPSILON * self._target_size
+        return self.rounding_of_predictions(weights) + kernel.active.rounding_rate(len(weights)) * self._target_size
 
     def rounding_of_predictions(self, weights: Floats) -> float:
-        return len(weights) * EPSILON * float(np.abs(weights) @ self.sizes)
+        return kernel.active.rounding_rate(len(weights)) * float(np.abs(weights) @ self.sizes)
 
     def allowance(self, weights: Floats, loss: Loss, value: float) -> float:
         """What rounding can do to the loss of `weights`, which is `value`."""

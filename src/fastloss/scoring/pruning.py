@@ -4,29 +4,29 @@ from __future__ import annotations
 
 import numpy as np
 
-from ... import kernel
-from ...data.dataset import Dataset
-from ...engine.block import Block, Floats, Ints
-from ...losses import Kind, Loss
-from ..slope import tangents
+from .. import kernel
+from ..data.orders import Orders
+from ..engine.block import Block, Floats, Ints
+from ..losses import Kind, Loss
 from .boxes import in_safe_range
+from .tangents import tangents
 
 # Planes are lowered by this share of the magnitudes in them, which is far more than their rounding.
 _MARGIN = 2e-12
 
 
-def pruning_pays(orders: Dataset, sets: Floats, loss: Loss, top: int) -> bool:
+def pruning_pays(orders: Orders, sets: Floats, loss: Loss, top: int) -> bool:
     wanted = loss.is_convex and loss.kind is not Kind.SQUARE  # the factor has already made squares cheap
     affordable = len(sets) > 8 * _plane_cost(orders, sets, len(sets)) * (top + 4)
     return wanted and affordable and in_safe_range(orders.tally.bounds, sets)
 
 
-def _plane_cost(orders: Dataset, sets: Floats, alive: int) -> float:
+def _plane_cost(orders: Orders, sets: Floats, alive: int) -> float:
     """The cost of one plane, in sets scored by the tile."""
-    return 5 + (6 * alive + 2e6 / sets.shape[1]) / orders.block.rows
+    return 5 + (6 * alive + 2e6 / sets.shape[1]) / orders.rough_rows + orders.pass_cost
 
 
-def contenders(orders: Dataset, sets: Floats, loss: Loss, top: int, threads: int | None) -> Ints:
+def contenders(orders: Orders, sets: Floats, loss: Loss, top: int, threads: int | None) -> Ints:
     """The ascending indices of some sets, among which are the `top` and all that tie with them."""
     width = sets.shape[1]
     magnitudes = np.einsum("kj,j->k", np.abs(sets), np.append(orders.tally.bounds[: width - 1], 1.0))

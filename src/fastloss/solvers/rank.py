@@ -8,8 +8,8 @@ import sys
 import numpy as np
 from numpy.typing import NDArray
 
-from ...engine.block import Floats, Ints
-from ..shortcuts.factor import column_norms
+from ..engine.block import Floats, Ints
+from ..scoring.factor import column_norms
 
 FAINT = 1e-7  # its square is lost in the rounding of a sum
 

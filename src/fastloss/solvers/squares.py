@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from ...data.dataset import Dataset
-from ...engine.block import Floats
-from ...losses import Loss
+from ..engine.block import Floats
+from ..losses import Loss
 from .problem import Problem, Solution, precise_misses
 
 _MOST_REFINED_VALUES = 8192
@@ -12,11 +11,11 @@ _MOST_REFINED_VALUES = 8192
 
 def least_squares(problem: Problem) -> Floats:
     orders, weights = problem.orders, problem.least_squares
-    if isinstance(orders, Dataset) and orders.block.strips.size <= _MOST_REFINED_VALUES:
+    if block := orders.small_block(_MOST_REFINED_VALUES / len(orders.schema.columns)):
         # On a small table, refinement in long doubles is nearly free and wins about three digits.
-        shares = orders.block.row_weights() / orders.tally.weight
+        shares = block.row_weights() / orders.tally.weight
         for _ in range(2):
-            table, misses = precise_misses(orders.block, weights)
+            table, misses = precise_misses(block, weights)
             weights = (weights - problem.basis @ ((shares * misses) @ (table @ problem.basis))).astype(float)
     return weights
 

@@ -7,12 +7,12 @@ from functools import partial
 
 import numpy as np
 
-from ... import kernel
-from ...engine.block import STRIP, Block, Floats
-from ...engine.scan import Operation, add
-from ...losses import Kind, Loss
-from ..grid import with_values
-from ..slope import one_sided, tangents
+from .. import kernel
+from ..data.candidates import with_values
+from ..engine.block import STRIP, Block, Floats
+from ..engine.scan import Operation, add
+from ..losses import Kind, Loss
+from ..scoring.tangents import one_sided, tangents
 from . import minimise
 from .problem import Problem
 

@@ -1,0 +1,34 @@
+"""A picture of the loss over two weights."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..data.candidates import as_one_set
+from ..data.orders import Orders
+from ..show import pictures
+from .evaluate import evaluate
+from .grid import axis_values, grid
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def landscape(
+    orders: Orders, weights: Any, values: Mapping[str, Any], loss: str | Sequence[str], path: Any = None
+) -> Figure:
+    """Each loss over the grid of two weights' `values`, the others frozen. Saved to `path`, if given."""
+    if len(values) != 2:
+        raise ValueError(f"a landscape needs values for two weights, not {len(values)}")
+    axes = {name: np.unique(axis_values(each, name)) for name, each in values.items()}
+    shape = tuple(map(len, axes.values()))
+    if min(shape) < 2:
+        raise ValueError("a landscape needs at least two values of each weight")
+    pictures.picture_format(path)
+    sets, current = grid(orders, weights, axes), as_one_set(orders, weights)
+    scores = {name: evaluate(orders, sets, name).reshape(shape) for name in ([loss] if isinstance(loss, str) else loss)}
+    across, up = (current[orders.schema.position(name)] for name in axes)
+    return pictures.landscape(axes, scores, (across, up), path)

@@ -1,1 +1,0 @@
-"""Exact ways to score many sets with less arithmetic than the plain tile."""

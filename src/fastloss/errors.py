@@ -1,0 +1,25 @@
+"""Errors that say which option would settle them, so that each interface can spell the option its own way."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Advice(NamedTuple):
+    """The end of a message. In `text`, "{}" stands for the option, with its `value` if it has one."""
+
+    text: str
+    option: str
+    value: str | None = None
+
+    def __str__(self) -> str:
+        return self.text.format(f"{self.option}=" + ("" if self.value is None else repr(self.value)))
+
+
+class InputError(ValueError):
+    def __init__(self, problem: str, advice: Advice | None = None) -> None:
+        super().__init__(problem, advice)
+        self.problem, self.advice = problem, advice
+
+    def __str__(self) -> str:
+        return f"{self.problem}{self.advice or ''}"

@@ -1,0 +1,54 @@
+"""RMSE from MSE, with its edge cases: misses too small to square, and misses that are all zero."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+
+import numpy as np
+
+from .. import kernel
+from ..data.orders import Orders
+from ..engine.block import Block, Floats
+from ..engine.scan import Operation
+from .factor import by_weight, column_norms, triangle_of
+
+_SMALLEST_SQUARED = 1e-135  # below this a miss's square loses digits to underflow
+
+
+def take_roots(orders: Orders, sets: Floats, mean_squares: Floats, threads: int | None) -> None:
+    """In place."""
+    roots = np.sqrt(mean_squares, out=mean_squares)
+    for k in np.flatnonzero(roots < _SMALLEST_SQUARED):
+        if _too_small_to_square(orders, sets[k]):
+            total = orders.scan([Operation(partial(_magnified_squares, sets[k]), np.add, sets.shape[1])], threads)[0]
+            roots[k] = math.sqrt(total / orders.tally.weight) * 2.0**-700
+
+
+def root_slopes(
+    orders: Orders, weights: Floats, mean_square: float, gradient: Floats, threads: int | None
+) -> tuple[Floats, Floats]:
+    """The left and right slopes, from MSE's gradient. RMSE is smooth, but where every miss is zero it is a cone."""
+    root = math.sqrt(mean_square)
+    if root == math.inf or _too_small_to_square(orders, weights):
+        raise ValueError("the misses are too large or too small to square. Rescale the target")
+    rounding = kernel.active.rounding_rate(len(weights)) * kernel.active.miss_bound(weights[None], orders.tally.bounds)
+    if root <= rounding and orders.scan([Operation(partial(_all_on_target, weights), min, 50)], threads)[0]:
+        sides = column_norms(by_weight(triangle_of(orders, threads)))[:-1] / math.sqrt(orders.tally.weight)
+        return -sides, sides
+    slopes = gradient / (2 * root) if root else gradient
+    return slopes, slopes
+
+
+def _too_small_to_square(orders: Orders, weights: Floats) -> bool:
+    return 0 < kernel.active.miss_bound(weights[None], orders.tally.bounds) < _SMALLEST_SQUARED
+
+
+def _magnified_squares(weights: Floats, block: Block) -> float:
+    misses = kernel.active.misses(block, weights)[0] * 2.0**700
+    return float((misses * misses * block.row_weights()).sum())
+
+
+def _all_on_target(weights: Floats, block: Block) -> bool:
+    misses, roundings = kernel.active.misses(block, weights)
+    return bool((np.abs(misses) <= roundings).all())

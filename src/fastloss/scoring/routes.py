@@ -1,0 +1,76 @@
+"""Scores sets of weights by the cheapest exact route."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .. import kernel
+from ..data.candidates import check_range
+from ..data.orders import Orders
+from ..engine.block import Floats
+from ..engine.scan import THREAD_WORK
+from ..engine.threads import thread_count
+from ..losses import Kind, Loss
+from . import boxes, factor
+from .root import take_roots
+from .tile import Route, tile_route
+
+
+def score(orders: Orders, sets: Floats, loss: Loss, threads: int | None) -> Floats:
+    if block := orders.small_block(THREAD_WORK / 4 / (sets.size + 50)):
+        # An optimiser makes this call thousands of times, and choosing a route would cost more than it.
+        if threads is not None:
+            thread_count(threads)
+        return finish(orders, sets, loss, kernel.active.score(block, sets, loss), threads)
+    return _score_together(orders, sets, [loss], threads)[0]
+
+
+def score_each(orders: Orders, sets: Floats, losses: Sequence[Loss], threads: int | None) -> list[Floats]:
+    """The sets' scores under each loss. The losses share a pass unless passes are free."""
+    if orders.pass_cost and losses:
+        return _score_together(orders, sets, losses, threads)
+    return [score(orders, sets, loss, threads) for loss in losses]
+
+
+def _score_together(orders: Orders, sets: Floats, losses: Sequence[Loss], threads: int | None) -> list[Floats]:
+    if len(sets) == 0:
+        return [np.empty(0) for _ in losses]
+    bounds = orders.known_bounds
+    scores = by_routes(orders, sets, losses, [_route(orders, sets, loss, threads) for loss in losses], threads)
+    if orders.known_bounds is not bounds and not boxes.in_safe_range(orders.known_bounds, sets):
+        # The pass has shown magnitudes that rule folding out.
+        return by_routes(orders, sets, losses, [tile_route(sets, loss) for loss in losses], threads)
+    return scores
+
+
+def by_routes(
+    orders: Orders, sets: Floats, losses: Sequence[Loss], routes: Sequence[Route], threads: int | None
+) -> list[Floats]:
+    bounds = orders.known_bounds
+    summaries = iter(orders.scan([operation for route in routes for operation in route.operations], threads))
+    if orders.known_bounds is not bounds:
+        check_range(orders, sets)
+    totals = [route.totals([next(summaries) for _ in route.operations]) for route in routes]
+    return [finish(orders, sets, loss, total, threads) for loss, total in zip(losses, totals, strict=True)]
+
+
+def _route(orders: Orders, sets: Floats, loss: Loss, threads: int | None) -> Route:
+    """The choice rests on the call alone, never on what is remembered, so a call always gives the same bits."""
+    count, width = sets.shape
+    if loss.kind is Kind.SQUARE:
+        if factor.factor_pays(orders.rough_rows, count, width - 1, loss):
+            return factor.factor_route(orders, sets, threads)
+    elif boxes.planning_pays(orders, sets, loss):
+        return boxes.box_route(orders, sets, loss) or tile_route(sets, loss)
+    return tile_route(sets, loss)
+
+
+def finish(orders: Orders, sets: Floats, loss: Loss, totals: Floats, threads: int | None) -> Floats:
+    """Scores from weighted totals, in place."""
+    if loss.is_mean:
+        kernel.active.divide(totals, orders.tally.weight)
+    if loss.root:
+        take_roots(orders, sets, totals, threads)
+    return totals
