@@ -1,7 +1,7 @@
 # Scoring many sets through a tree of boxes: plan the tree on a sample of the rows, run the plan on
 # each block, and at the end add each box's polynomial to the sets inside it.
 #
-# A plan is a list of steps in depth-first order, each (level, first set, end of sets, box). It takes the
+# A plan is a list of moves in depth-first order, each (level, first set, end of sets, box). It takes the
 # rows left at `level`. With a box it folds them and leaves the rest at `level + 1`; with -1 it scores them.
 
 cdef enum:
@@ -72,8 +72,12 @@ def split(double[:, ::1] sets, int64_t[::1] order, const double[::1] spreads):
     return first
 
 
+cdef inline double finite_or_zero(double threshold) noexcept nogil:
+    return threshold if fabs(threshold) < INFINITY else 0
+
+
 cdef void enclose(
-    const double* low, const double* high, const double* origin, size width, double* centre, double* half
+    Loss loss, const double* low, const double* high, const double* origin, size width, double* centre, double* half
 ) noexcept nogil:
     """A box around the extent, widened in two ways.
 
@@ -88,6 +92,9 @@ cdef void enclose(
         half[j] = 0.53125 * (high[j] - low[j]) + slack * magnitude
         at_origin += magnitude * fabs(origin[j])
     half[width - 1] += slack * at_origin
+    for j in range(loss.count):  # a target may be as large as its threshold, however small the prediction
+        if loss.terms[j].kind == STEP:
+            half[width - 1] += slack * (finite_or_zero(loss.terms[j].high) - finite_or_zero(loss.terms[j].low))
 
 
 cdef struct Planner:
@@ -101,28 +108,28 @@ cdef struct Planner:
     double* moments
     int64_t* kept
     double least_gain
+    double pair_cost
     double rows_per_sample  # rows of a block that one sampled row stands for
-    int64_t* steps
-    size step_count
+    int64_t* moves
+    size move_count
     double* boxes
     size box_count
     size most_boxes
 
 
-cdef void add_step(Planner* plan, size level, size start, size stop, size box) noexcept nogil:
-    cdef int64_t* step = plan.steps + 4 * plan.step_count
-    cdef int64_t* last = step - 4 if plan.step_count else NULL
+cdef void add_to_plan(Planner* plan, size level, size start, size stop, size box) noexcept nogil:
+    cdef int64_t* move = plan.moves + 4 * plan.move_count
+    cdef int64_t* last = move - 4 if plan.move_count else NULL
     if box < 0 and last and last[3] < 0 and last[0] == level:
         last[2] = stop
     else:
-        step[0], step[1], step[2], step[3] = level, start, stop, box
-        plan.step_count += 1
+        move[0], move[1], move[2], move[3] = level, start, stop, box
+        plan.move_count += 1
 
 
 cdef bint fold_pays(Planner* plan, size sets, size rows, size kept) noexcept nogil:
     """Costs are in multiply-adds of the tile, as measured on AVX2."""
-    cdef double width = plan.width, moments = moment_count(plan.width, plan.loss)
-    cdef double pair = (width + 1) * (2 if plan.loss.kind == OUTSIDE and width <= MOST_UNSCREENED else 1)
+    cdef double width = plan.width, moments = moment_count(plan.width, plan.loss), pair = plan.pair_cost
     cdef double cost = rows * (30 + 8 * width + 1.5 * moments) + kept * (20 + 12 * width)
     # Smaller leaves also pay for more half-empty tiles, and for adding up the polynomial.
     cost += (2000 + sets * (16 * pair + moments)) / plan.rows_per_sample
@@ -130,7 +137,7 @@ cdef bint fold_pays(Planner* plan, size sets, size rows, size kept) noexcept nog
 
 
 cdef void plan_box(
-    Planner* plan, Table sample, double* free, size level, size depth, size start, size stop
+    Planner* plan, Table sample, double* unused, size level, size depth, size start, size stop
 ) noexcept nogil:
     cdef size width = plan.width, count = stop - start, kept, first = 0
     cdef double* low = plan.extent
@@ -138,101 +145,100 @@ cdef void plan_box(
     cdef double* centre = plan.boxes + 2 * width * plan.box_count
     if level < MOST_LEVELS and plan.box_count < plan.most_boxes and fold_pays(plan, count, sample.rows, 0):
         find_extent(plan.sets + start * width, count, width, low, high)
-        enclose(low, high, plan.origin, width, centre, centre + width)
+        enclose(plan.loss, low, high, plan.origin, width, centre, centre + width)
         kept = fold_rows(sample, plan.loss, Box(plan.origin, centre, centre + width), plan.moments, plan.kept)
         if fold_pays(plan, count, sample.rows, kept):
-            add_step(plan, level, start, stop, plan.box_count)
+            add_to_plan(plan, level, start, stop, plan.box_count)
             plan.box_count += 1
             level += 1
-            sample = gather_rows(sample, plan.kept, kept, free)
-            free += strip_count(kept) * sample.pitch
+            sample = gather_rows(sample, plan.kept, kept, unused)
+            unused += strip_count(kept) * sample.pitch
         if count >= FEWEST_TO_SPLIT and depth < 64:
             first = split_sets(
                 plan.sets + start * width, plan.order + start, count, width, low, high, plan.spreads
             )
     if first:
-        plan_box(plan, sample, free, level, depth + 1, start, start + first)
-        plan_box(plan, sample, free, level, depth + 1, start + first, stop)
+        plan_box(plan, sample, unused, level, depth + 1, start, start + first)
+        plan_box(plan, sample, unused, level, depth + 1, start + first, stop)
     else:
-        add_step(plan, level, start, stop, -1)
+        add_to_plan(plan, level, start, stop, -1)
 
 
 def plan_boxes(
     sample, loss, double[:, ::1] sets, int64_t[::1] order, const double[::1] origin,
-    const double[::1] spreads, size block_rows, double least_gain
+    const double[::1] spreads, size block_rows, double least_gain, double pair_cost
 ):
     cdef Table table = table_of(sample)
     cdef Planner plan
     plan.loss, plan.width, plan.most_boxes = loss_of(loss), sets.shape[1], 1 + sets.shape[0] // 8
-    steps = np.empty((3 * plan.most_boxes + 1, 4), np.int64)
+    moves = np.empty((3 * plan.most_boxes + 1, 4), np.int64)
     boxes = np.empty((plan.most_boxes, 2, plan.width))
-    cdef int64_t[:, ::1] step_view = steps
+    cdef int64_t[:, ::1] move_view = moves
     cdef double[:, :, ::1] box_view = boxes
     cdef double[::1] scratch = np.zeros(2 * plan.width + moment_count(plan.width, plan.loss))
     cdef double[::1] levels = np.empty(MOST_LEVELS * strip_count(table.rows) * table.pitch)
     cdef int64_t[::1] kept = np.empty(STRIP * strip_count(table.rows), np.int64)
     plan.sets, plan.order, plan.origin, plan.spreads = &sets[0, 0], &order[0], &origin[0], &spreads[0]
     plan.extent, plan.moments, plan.kept = &scratch[0], &scratch[2 * plan.width], &kept[0]
-    plan.steps, plan.boxes, plan.step_count, plan.box_count = &step_view[0, 0], &box_view[0, 0, 0], 0, 0
-    plan.rows_per_sample, plan.least_gain = <double>block_rows / table.rows, least_gain
+    plan.moves, plan.boxes, plan.move_count, plan.box_count = &move_view[0, 0], &box_view[0, 0, 0], 0, 0
+    plan.rows_per_sample, plan.least_gain, plan.pair_cost = <double>block_rows / table.rows, least_gain, pair_cost
     with nogil:
         plan_box(&plan, table, &levels[0], 0, 0, 0, sets.shape[0])
-    return steps[:plan.step_count].copy(), boxes[:plan.box_count].copy()
+    return moves[:plan.move_count].copy(), boxes[:plan.box_count].copy()
 
 
 def score_boxes(
-    block, const double[:, ::1] weights, loss, const double[::1] origin, const int64_t[:, ::1] steps,
+    block, const double[:, ::1] weights, loss, const double[::1] origin, const int64_t[:, ::1] moves,
     const double[:, :, ::1] boxes
 ):
     cdef Table tables[MOST_LEVELS + 1]
-    cdef double* free[MOST_LEVELS + 1]
-    cdef Loss settings = loss_of(loss), in_tiles = screened(settings, block, weights)
+    cdef double* unused[MOST_LEVELS + 1]
+    cdef Loss settings = loss_of(loss)
     cdef size sets = weights.shape[0], moments = moment_count(weights.shape[1], settings)
     cdef size i, level, start, box, count, deepest = 0
     tables[0] = table_of(block)
-    for i in range(steps.shape[0]):
-        deepest = max(deepest, steps[i, 0])
+    for i in range(moves.shape[0]):
+        deepest = max(deepest, moves[i, 0])
     result = np.zeros(sets + boxes.shape[0] * moments)
     cdef double[::1] totals = result
     cdef double[::1] levels = np.empty(deepest * strip_count(tables[0].rows) * tables[0].pitch + 8)
     cdef int64_t[::1] kept = np.empty(STRIP * strip_count(tables[0].rows), np.int64)
-    free[0] = on_cache_line(&levels[0])
+    unused[0] = on_cache_line(&levels[0])
     with nogil:
-        for i in range(steps.shape[0]):
-            level, start, box = steps[i, 0], steps[i, 1], steps[i, 3]
+        for i in range(moves.shape[0]):
+            level, start, box = moves[i, 0], moves[i, 1], moves[i, 3]
             if box < 0:
-                score_rows(tables[level], in_tiles, &weights[start, 0], steps[i, 2] - start, &totals[start])
+                score_rows(tables[level], settings, &weights[start, 0], moves[i, 2] - start, &totals[start])
                 continue
             count = fold_rows(
                 tables[level], settings, Box(&origin[0], &boxes[box, 0, 0], &boxes[box, 1, 0]),
                 &totals[sets + box * moments], &kept[0]
             )
-            tables[level + 1] = gather_rows(tables[level], &kept[0], count, free[level])
-            free[level + 1] = free[level] + strip_count(count) * tables[0].pitch
+            tables[level + 1] = gather_rows(tables[level], &kept[0], count, unused[level])
+            unused[level + 1] = unused[level] + strip_count(count) * tables[0].pitch
     return result
 
 
 def unfold(
-    double[::1] totals, const double[:, ::1] sets, loss, const int64_t[:, ::1] steps,
+    double[::1] totals, const double[:, ::1] sets, loss, const int64_t[:, ::1] moves,
     const double[:, :, ::1] boxes
 ):
     cdef Loss settings = loss_of(loss)
-    cdef size width = sets.shape[1], moments = moment_count(width, settings), step, box, k, i, j
+    cdef size width = sets.shape[1], moments = moment_count(width, settings), move, box, k, i, j
     cdef const double* polynomial
     cdef const double* hessian
     cdef double value, slope
-    cdef bint curved = is_curved(settings)
     with nogil:
-        for step in range(steps.shape[0]):
-            box = steps[step, 3]
+        for move in range(moves.shape[0]):
+            box = moves[move, 3]
             if box < 0:
                 continue
             polynomial = &totals[sets.shape[0] + box * moments]
-            for k in range(steps[step, 1], steps[step, 2]):
+            for k in range(moves[move, 1], moves[move, 2]):
                 value = polynomial[0]
                 for i in range(width):
                     slope = polynomial[1 + i]
-                    if curved:
+                    if settings.bends:
                         hessian = polynomial + 1 + width + i * width
                         slope += 0.5 * hessian[i] * (sets[k, i] - boxes[box, 0, i])
                         for j in range(i):

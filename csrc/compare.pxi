@@ -24,21 +24,22 @@ cdef void pool_paired(double* into, const double* other, bint largest) noexcept 
 
 
 cdef inline void add_paired(
-    int kind, Loss loss, size rows, const double* r, const double* roundings, const double* weights, double* into
+    int shape, Loss loss, Table batch, const double* r, const double* roundings, const double* weights, double* into
 ) noexcept nogil:
     """`r` and `roundings` hold A's batch, then B's."""
     cdef double differences[BATCH]
     cdef double summary[PAIRED]
     cdef vec sums[PAIRED]
     cdef vec a, b, weight, scale, largest = splat(0)
-    cdef size row = 0, i
-    loss.kind = kind
+    cdef size rows = batch.rows, row = 0, i
+    loss.shape = shape
     for i in range(PAIRED):
         sums[i] = splat(0)
     while row < rows:
-        a = piece(loss, load(r + row), load(roundings + row)).value
-        b = piece(loss, load(r + BATCH + row), load(roundings + BATCH + row)).value
-        if kind == LARGEST:
+        a = local(loss, load(r + row), load(roundings + row)).value
+        b = local(loss, load(r + BATCH + row), load(roundings + BATCH + row)).value
+        a, b = per_target(loss, batch, row, a), per_target(loss, batch, row, b)
+        if shape == LARGEST:
             sums[TOTAL_A], sums[TOTAL_B] = vmax(sums[TOTAL_A], a), vmax(sums[TOTAL_B], b)
         else:
             weight = load(weights + row)
@@ -51,7 +52,7 @@ cdef inline void add_paired(
             sums[CENTRE] += weight * (weight * (a - b))
         row += LANES
     for i in range(PAIRED):
-        summary[i] = lane_max(sums[i]) if kind == LARGEST else lane_sum(sums[i])
+        summary[i] = lane_max(sums[i]) if shape == LARGEST else lane_sum(sums[i])
     if summary[SQUARED_WEIGHT] > 0:
         summary[CENTRE] /= summary[SQUARED_WEIGHT]
         scale, row = splat(unit_scale(lane_max(largest))), 0
@@ -60,7 +61,7 @@ cdef inline void add_paired(
             sums[SPREAD] += a * a
             row += LANES
         summary[SPREAD] = sqrt(lane_sum(sums[SPREAD])) / lane_max(scale)
-    pool_paired(into, summary, kind == LARGEST)
+    pool_paired(into, summary, shape == LARGEST)
 
 
 def compare(block, const double[:, ::1] weights, losses):
@@ -68,7 +69,8 @@ def compare(block, const double[:, ::1] weights, losses):
     cdef double r[2 * BATCH]
     cdef double roundings[2 * BATCH]
     cdef double importance[BATCH]
-    cdef const double[:, ::1] codes = np.array([loss.code for loss in losses], np.float64)
+    cdef uint8_t[::1] memory = np.empty(len(losses) * sizeof(Loss), np.uint8)
+    cdef Loss* parsed = <Loss*>&memory[0]
     counts, paired = np.zeros(4), np.zeros((len(losses), PAIRED))
     cdef double[::1] tally = counts
     cdef double[:, ::1] out = paired
@@ -76,6 +78,8 @@ def compare(block, const double[:, ::1] weights, losses):
     cdef vec sums[4]
     cdef vec a, b, weight, rounding
     cdef Loss settings
+    for i in range(out.shape[0]):
+        parsed[i] = loss_of(losses[i])
     with nogil:
         while start < table.rows:
             batch, row = rows_from(table, start, step), 0
@@ -95,14 +99,14 @@ def compare(block, const double[:, ::1] weights, losses):
                 row += LANES
             for i in range(4):
                 tally[i] += lane_sum(sums[i])
-            for i in range(codes.shape[0]):
-                settings = Loss(<int>codes[i, 0], codes[i, 1], codes[i, 2], 0)
-                if settings.kind == SQUARE:
-                    add_paired(SQUARE, settings, batch.rows, r, roundings, importance, &out[i, 0])
-                elif settings.kind == ABSOLUTE:
-                    add_paired(ABSOLUTE, settings, batch.rows, r, roundings, importance, &out[i, 0])
+            for i in range(out.shape[0]):
+                settings = parsed[i]
+                if settings.shape == SQUARE:
+                    add_paired(SQUARE, settings, batch, r, roundings, importance, &out[i, 0])
+                elif settings.shape == ABSOLUTE:
+                    add_paired(ABSOLUTE, settings, batch, r, roundings, importance, &out[i, 0])
                 else:
-                    add_paired(settings.kind, settings, batch.rows, r, roundings, importance, &out[i, 0])
+                    add_paired(settings.shape, settings, batch, r, roundings, importance, &out[i, 0])
             start += step
     return counts, paired
 
@@ -110,4 +114,4 @@ def compare(block, const double[:, ::1] weights, losses):
 def pool(double[:, ::1] into, const double[:, ::1] other, losses):
     cdef size i
     for i in range(into.shape[0]):
-        pool_paired(&into[i, 0], &other[i, 0], loss_of(losses[i]).kind == LARGEST)
+        pool_paired(&into[i, 0], &other[i, 0], loss_of(losses[i]).shape == LARGEST)

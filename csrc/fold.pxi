@@ -1,4 +1,4 @@
-# Folding. Over a box of weight sets, most rows stay on one piece of the loss. Their total is then one
+# Folding. Over a box of weight sets, most rows stay on one segment of the loss. Their total is then one
 # polynomial in the weights, and only the other rows need to be looked at again.
 
 # Features are measured from `origin`, so the last weight is the prediction there. With the origin amid
@@ -6,12 +6,12 @@
 cdef struct Box:
     const double* origin  # one entry a feature
     const double* centre  # one entry a weight
-    const double* half    # half-widths; NULL folds every row
+    const double* half    # half-widths
 
 
 cdef inline size moment_count(size weights, Loss loss) noexcept nogil:
     """The polynomial about the box's centre: its value, gradient and, if curved, lower Hessian."""
-    return 1 + weights + (weights * weights if is_curved(loss) else 0)
+    return 1 + weights + (weights * weights if loss.bends else 0)
 
 
 cdef inline void store_reach(Table batch, Box box, size ahead, double* misses, double* reaches) noexcept nogil:
@@ -22,21 +22,20 @@ cdef inline void store_reach(Table batch, Box box, size ahead, double* misses, d
     cdef const double* strip
     cdef size row = 0, j, features = batch.features
     cdef int v
-    cdef const double* half = box.half if box.half else box.centre
     while row < STRIP * strip_count(batch.rows):
         prefetch_half(batch, row, ahead, 0)
         strip = row_at(batch, row)
         for v in range(LONE_VECTORS):
             r[v] = splat(box.centre[features]) - load(strip + features * STRIP + v * LANES)
-            reach[v] = splat(half[features])
+            reach[v] = splat(box.half[features])
         for j in range(features):
             for v in range(LONE_VECTORS):
                 x = load(strip + j * STRIP + v * LANES) - splat(box.origin[j])
                 r[v] = vfma(splat(box.centre[j]), x, r[v])
-                reach[v] = vfma(splat(half[j]), vabs(x), reach[v])
+                reach[v] = vfma(splat(box.half[j]), vabs(x), reach[v])
         for v in range(LONE_VECTORS):
             store(misses + row + v * LANES, r[v])
-            store(reaches + row + v * LANES, reach[v] if box.half else splat(-1))
+            store(reaches + row + v * LANES, reach[v])
         row += LONE_VECTORS * LANES
 
 
@@ -59,33 +58,37 @@ cdef void add_hessian(Table batch, const double* origin, const double* curvature
 
 
 cdef inline size fold_as(
-    int kind, Table table, Loss loss, Box box, double* moments, int64_t* kept
+    int shape, Table table, Loss loss, Box box, double* moments, int64_t* kept
 ) noexcept nogil:
+    cdef double misses[BATCH]
+    cdef double reaches[BATCH]
     cdef double slopes[BATCH]
     cdef double curvatures[BATCH]
     cdef size step = batch_rows(table), start = 0, count = 0, row, j
     cdef uint64_t bits = 0
     cdef vec zero = splat(0), floor = zero, total, slope_sum, reach, weight, folds
     cdef Table batch
-    cdef Piece p
-    loss.kind = kind
+    cdef bint curved = loss.bends > 0 and shape != ABSOLUTE and shape != TWO_SLOPES
+    cdef Local at
+    loss.shape = shape
     while start < table.rows:
         batch = rows_from(table, start, step)
-        store_reach(batch, box, step, slopes, curvatures)
+        store_reach(batch, box, step, misses, reaches)
         total, slope_sum, row = zero, zero, 0
         while row < STRIP * strip_count(batch.rows):
             prefetch_half(batch, row, step, 1)
-            p, reach = piece(loss, load(slopes + row), zero), load(curvatures + row)
-            if kind == LARGEST:  # a row that stays below another all over the box can never be the largest
-                floor = vmax(floor, where(is_live(batch.rows, row), p.value - reach))
-                folds = less(p.value + reach, floor)
+            at, reach = local(loss, load(misses + row), zero), load(reaches + row)
+            if shape == LARGEST:  # a row that stays below another all over the box can never be the largest
+                floor = vmax(floor, where(is_live(batch.rows, row), at.value - reach))
+                folds = less(at.value + reach, floor)
             else:
-                folds = less(reach, p.room)
+                folds = less(reach, at.room)
                 weight = where(folds, row_weights(batch, row))
-                total += p.value * weight
-                slope_sum += p.slope * weight
-                store(slopes + row, p.slope * weight)
-                store(curvatures + row, p.curvature * weight)
+                total += at.value * weight
+                slope_sum += at.slope * weight
+                store(slopes + row, at.slope * weight)
+                if curved:
+                    store(curvatures + row, at.curvature * weight)
             bits |= (mask_bits(folds) ^ ((1 << LANES) - 1)) << (row & 63)
             row += LANES
             if row & 63 == 0:
@@ -94,15 +97,15 @@ cdef inline size fold_as(
         count = append_set_bits(bits, start + (row & ~63), kept, count)
         bits = 0
         start += step
-        if kind == LARGEST:
+        if shape == LARGEST:
             floor = splat(lane_max(floor))
             continue
         moments[0] += lane_sum(total)
-        if kind != OUTSIDE:
+        if loss.kinks or loss.bends:
             for j in range(table.features):
                 moments[1 + j] += column_dot(batch, j, box.origin[j], False, slopes)
             moments[1 + table.features] += lane_sum(slope_sum)
-        if is_curved(loss):
+        if curved:
             add_hessian(batch, box.origin, curvatures, moments + 2 + table.features)
     while count and kept[count - 1] >= table.rows:
         count -= 1
@@ -111,11 +114,13 @@ cdef inline size fold_as(
 
 cdef size fold_rows(Table table, Loss loss, Box box, double* moments, int64_t* kept) noexcept nogil:
     """Add the rows that fold to `moments`, list the others in `kept` (room for whole strips), and count them."""
-    if loss.kind == ABSOLUTE:
+    if loss.shape == ABSOLUTE:
         return fold_as(ABSOLUTE, table, loss, box, moments, kept)
-    if loss.kind == QUANTILE:
-        return fold_as(QUANTILE, table, loss, box, moments, kept)
-    return fold_as(loss.kind, table, loss, box, moments, kept)
+    if loss.shape == TWO_SLOPES:
+        return fold_as(TWO_SLOPES, table, loss, box, moments, kept)
+    if loss.shape == GENERAL:
+        return fold_as(GENERAL, table, loss, box, moments, kept)
+    return fold_as(loss.shape, table, loss, box, moments, kept)
 
 
 def fold(block, loss, const double[::1] centre, const double[::1] half):
@@ -125,10 +130,8 @@ def fold(block, loss, const double[::1] centre, const double[::1] half):
     rows = np.empty(STRIP * strip_count(table.rows), np.int64)
     cdef double[::1] sums = moments, origin = np.zeros(table.features + 1)
     cdef int64_t[::1] kept = rows
-    cdef Box box = Box(&origin[0], &centre[0], NULL)
+    cdef Box box = Box(&origin[0], &centre[0], &half[0])
     cdef size count
-    if half is not None:
-        box.half = &half[0]
     with nogil:
         count = fold_rows(table, settings, box, &sums[0], &kept[0])
     return moments, rows[:count]

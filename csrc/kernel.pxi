@@ -4,6 +4,7 @@
 from libc.float cimport DBL_EPSILON, DBL_MAX, DBL_MIN
 from libc.math cimport INFINITY, fabs, hypot, sqrt
 from libc.stdint cimport uint8_t
+from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
 import numpy as np
@@ -19,6 +20,7 @@ include "tangent.pxi"
 include "fold.pxi"
 include "boxes.pxi"
 include "sweep.pxi"
+include "crossings.pxi"
 include "compare.pxi"
 include "worst.pxi"
 include "simplex.pxi"

@@ -88,3 +88,22 @@ cdef double largest_miss(const double* weights, size count, size features, const
 
 def miss_bound(const double[:, ::1] weights, const double[::1] bounds):
     return largest_miss(&weights[0, 0], weights.shape[0], weights.shape[1] - 1, &bounds[0])
+
+
+def weigh_by_target(block, double[:, :, ::1] out):
+    cdef Table table = table_of(block)
+    cdef size width = (table.features + 1) * STRIP, row = 0
+    cdef vec zero = splat(0), heaviest = zero, total = zero, weight, target
+    cdef double* strip
+    with nogil:
+        while row < STRIP * strip_count(table.rows):
+            strip = &out[row // STRIP, 0, 0]
+            if row % STRIP == 0:
+                memcpy(strip, row_at(table, row), width * sizeof(double))
+            target = vabs(load(row_at(table, row) + table.features * STRIP))
+            weight = choose(less(zero, target), row_weights(table, row) / target, splat(INFINITY))
+            weight = where(is_live(table.rows, row), weight)
+            heaviest, total = vmax(heaviest, weight), total + weight
+            store(strip + width + row % STRIP, where(less(weight, splat(INFINITY)), weight))
+            row += LANES
+    return lane_max(heaviest), lane_sum(total)

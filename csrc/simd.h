@@ -38,10 +38,13 @@ enum { STRIP = 16, STRIP_VECTORS = STRIP / LANES };
 /* A tile is some weight sets by some vectors of rows. With few features the weights want registers too;
  * a lone set needs more rows in flight to hide the multiply-add's latency. */
 #if LANES == 8
-enum { NARROW_SETS = 4, WIDE_SETS = 8, TILE_VECTORS = 2, LONE_VECTORS = 2 };
+enum { NARROW_SETS = 4, WIDE_SETS = 8, GENERAL_SETS = 4, TILE_VECTORS = 2, LONE_VECTORS = 2 };
 #else
-enum { NARROW_SETS = 3, WIDE_SETS = 4, TILE_VECTORS = 2, LONE_VECTORS = 4 };
+enum { NARROW_SETS = 3, WIDE_SETS = 4, GENERAL_SETS = 2, TILE_VECTORS = 2, LONE_VECTORS = 4 };
 #endif
+
+/* A tile of the Gram matrix is this many columns by as many. */
+enum { GRAM_TILE = LANES == 8 ? 4 : 3 };
 
 typedef double vec __attribute__((vector_size(8 * LANES)));
 typedef double unaligned_vec __attribute__((vector_size(8 * LANES), aligned(8)));
@@ -73,7 +76,11 @@ OP vec choose(vec mask, vec a, vec b) { return either(where(mask, a), unless(mas
 OP vec vabs(vec a) { return unless(splat(-0.0), a); }
 
 /* `negative` in the lanes where a is below zero, else `positive`; either one where it is -0.0. */
-#if defined(X86) && LANES == 4
+#if defined(X86) && LANES == 8
+OP vec by_sign(vec a, vec negative, vec positive) {
+    return _mm512_mask_blend_pd(_mm512_cmp_pd_mask(a, splat(0), _CMP_LT_OQ), positive, negative);
+}
+#elif defined(X86) && LANES == 4
 OP vec by_sign(vec a, vec negative, vec positive) { return _mm256_blendv_pd(positive, negative, a); }
 #else
 OP vec by_sign(vec a, vec negative, vec positive) { return choose(less(a, splat(0)), negative, positive); }
@@ -97,6 +104,23 @@ OP vec vsqrt(vec a) { return vsqrtq_f64(a); }
 OP vec vmax(vec a, vec b) { return choose(less(b, a), a, b); }
 OP vec vmin(vec a, vec b) { return choose(less(a, b), a, b); }
 OP vec vsqrt(vec a) { EACH_LANE a[i] = __builtin_sqrt(a[i]); return a; }
+#endif
+
+/* In the lanes where a < b, `to` plus `c`, or the lesser of the two; elsewhere `to`. */
+#if defined(X86) && LANES == 8
+OP vec add_if_less(vec a, vec b, vec to, vec c) {
+    return _mm512_mask_add_pd(to, _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ), to, c);
+}
+OP vec min_if_less(vec a, vec b, vec to, vec c) {
+    return _mm512_mask_min_pd(to, _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ), to, c);
+}
+#else
+OP vec add_if_less(vec a, vec b, vec to, vec c) { return to + where(less(a, b), c); }
+#if defined(X86) /* where its first operand is NaN, this minimum gives the second */
+OP vec min_if_less(vec a, vec b, vec to, vec c) { return X86(min)(either((vec)(a >= b), c), to); }
+#else
+OP vec min_if_less(vec a, vec b, vec to, vec c) { return choose(less(a, b), vmin(to, c), to); }
+#endif
 #endif
 
 /* a * b + c. The build turns contraction off, so only this fuses and every tile rounds alike. */

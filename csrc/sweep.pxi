@@ -1,6 +1,6 @@
 # The loss along one weight.
 #
-# Under MAE or a quantile each row is a V with its kink somewhere on the line. The row is dropped into
+# Under a loss made of kinks, each kink of each row is a V somewhere on the line. The V is dropped into
 # the cell between the two values around its kink, and running sums over the cells give every value's
 # loss. Every term added is positive, so nothing cancels.
 
@@ -26,44 +26,47 @@ cdef inline size find_cell(const double* edges, size count, double kink, size gu
 
 
 cdef void drop_in_cells(
-    Table batch, Loss loss, const double* weights, size column, const double* edges, size count,
+    Table batch, const Term* term, const double* weights, size column, const double* edges, size count,
     double* recent, double* cells, uint8_t* adds
 ) noexcept nogil:
     cdef double r[BATCH]
-    cdef double terms[CELL][BATCH + 8]  # staggered, so that they do not share cache sets
+    cdef double kinks[BATCH]
+    cdef double guesses[BATCH]
+    cdef double lower_edges[BATCH + 8]  # staggered, so that the buffers do not share cache sets
+    cdef double upper_edges[BATCH + 8]
+    cdef double sums[CELL][BATCH + 8]
     cdef int64_t places[BATCH]
     cdef size row = 0, cell, i
     cdef double per_unit = (count - 1) / (edges[count] - edges[1]) if count > 1 else 0
     cdef vec zero = splat(0), x, kink, weight, guess, above, below
-    # `terms` first holds x, the kink and the guess at its cell, then the cell's edges, then the four terms.
     plain_misses(batch, weights, batch_rows(batch), r)
     while row < batch.rows:
-        x = load(row_at(batch, row) + column * STRIP) if column < batch.features else splat(1)
+        x = column_or_one(batch, row, column)
+        store(r + row, load(r + row) - splat(term.knot))
         kink = where(less(zero, vabs(x)), -load(r + row) / x)  # a row without x is right in any cell
         guess = vfma(kink - splat(edges[1]), splat(per_unit), splat(1))  # right on an even grid
-        store(terms[UP_SLOPE] + row, x)
-        store(terms[UP_LOSS] + row, kink)
-        store(terms[DOWN_LOSS] + row, vmin(where(less(zero, guess), guess), splat(count)))
+        store(kinks + row, kink)
+        store(guesses + row, vmin(where(less(zero, guess), guess), splat(count)))
         row += LANES
     for row in range(batch.rows):
-        places[row] = cell = find_cell(edges, count, terms[UP_LOSS][row], <size>terms[DOWN_LOSS][row])
+        places[row] = cell = find_cell(edges, count, kinks[row], <size>guesses[row])
         prefetch(recent, CELL * cell)
-        terms[DOWN_LOSS][row], terms[UP_LOSS][row] = edges[cell], edges[cell + 1]
+        lower_edges[row], upper_edges[row] = edges[cell], edges[cell + 1]
     row = 0
     while row < batch.rows:
         prefetch_half(batch, row, batch_rows(batch), 1)
-        x, weight = load(terms[UP_SLOPE] + row), row_weights(batch, row)
-        above = vfma(load(terms[UP_LOSS] + row), x, load(r + row))
-        below = vfma(load(terms[DOWN_LOSS] + row), x, load(r + row))
-        store(terms[UP_LOSS] + row, weight * piece(loss, above, zero).value)
-        store(terms[DOWN_LOSS] + row, weight * piece(loss, below, zero).value)
-        store(terms[UP_SLOPE] + row, weight * piece(loss, x, zero).value)
-        store(terms[DOWN_SLOPE] + row, weight * piece(loss, -x, zero).value)
+        x, weight = column_or_one(batch, row, column), row_weights(batch, row)
+        above = vfma(load(upper_edges + row), x, load(r + row))
+        below = vfma(load(lower_edges + row), x, load(r + row))
+        store(sums[UP_LOSS] + row, weight * (term_slope(term, above) * above))
+        store(sums[DOWN_LOSS] + row, weight * (term_slope(term, below) * below))
+        store(sums[UP_SLOPE] + row, weight * (term_slope(term, x) * x))
+        store(sums[DOWN_SLOPE] + row, weight * (term_slope(term, -x) * -x))
         row += LANES
     for row in range(batch.rows):
         cell = places[row]
         for i in range(CELL):
-            recent[CELL * cell + i] += terms[i][row]
+            recent[CELL * cell + i] += sums[i][row]
         adds[cell] += 1
         if adds[cell] == 0:  # summing 256 rows at a time keeps a crowded cell accurate
             for i in range(CELL * cell, CELL * cell + CELL):
@@ -105,10 +108,11 @@ def sweep(block, const double[::1] weights, size column, const double[::1] edges
     cdef double[::1] out = result
     with nogil:
         while start < table.rows:
-            drop_in_cells(
-                rows_from(table, start, step), settings, &weights[0], column, &edges[0], count,
-                &sums[0, 0], &sums[1, 0], &adds[0]
-            )
+            for i in range(settings.count):
+                drop_in_cells(
+                    rows_from(table, start, step), settings.terms + i, &weights[0], column, &edges[0], count,
+                    &sums[0, 0], &sums[1, 0], &adds[0]
+                )
             start += step
         for i in range(sums.shape[1]):
             sums[1, i] += sums[0, i]
@@ -117,12 +121,12 @@ def sweep(block, const double[::1] weights, size column, const double[::1] edges
     return result
 
 
-def leeway(block, const double[::1] weights, size column, double limit, bint stay_within):
+def leeway(block, const double[::1] weights, size column, double low, double high, bint stay_within):
     cdef Table table = table_of(block), batch
     cdef double r[BATCH]
     cdef double roundings[BATCH]
     cdef size step = batch_rows(table), start = 0, row, side
-    cdef vec zero = splat(0), never = splat(INFINITY), x, ahead, rounding, room
+    cdef vec zero = splat(0), never = splat(INFINITY), x, ahead, rounding, room, start_edge, end_edge, against
     cdef vec nearest[2]
     nearest[0] = nearest[1] = never
     with nogil:
@@ -131,17 +135,18 @@ def leeway(block, const double[::1] weights, size column, double limit, bint sta
             measure_misses(batch, &weights[0], step, r, roundings)
             while row < batch.rows:
                 prefetch_half(batch, row, step, 1)
-                x = load(row_at(batch, row) + column * STRIP) if column < batch.features else splat(1)
-                x, rounding = where(is_live(batch.rows, row), x), load(roundings + row)
-                ahead = choose(less(x, zero), load(r + row), -load(r + row))
-                for side in range(2):  # `ahead` is the miss, signed so that the move raises it
+                x, rounding = where(is_live(batch.rows, row), column_or_one(batch, row, column)), load(roundings + row)
+                for side in range(2):  # down, then up; mirrored, so that the move raises the miss
+                    against = less(x, zero) if side else less(zero, x)
+                    ahead = choose(against, -load(r + row), load(r + row))
+                    start_edge = choose(against, splat(-high), splat(low))
+                    end_edge = choose(against, splat(-low), splat(high))
                     if stay_within:
-                        room = splat(limit) - ahead
+                        room = end_edge - ahead
                     else:
-                        room = choose(less(ahead + rounding, splat(limit)), splat(-limit) - ahead, never)
+                        room = choose(less(ahead + rounding, end_edge), start_edge - ahead, never)
                     room = where(less(rounding + rounding, room), room) / vabs(x)
                     nearest[side] = vmin(nearest[side], choose(less(zero, vabs(x)), room, never))
-                    ahead = -ahead
                 row += LANES
             start += step
     return np.array([-lane_max(-nearest[0]), -lane_max(-nearest[1])])

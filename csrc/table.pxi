@@ -75,6 +75,11 @@ cdef inline vec row_weights(Table table, size row) noexcept nogil:
     return weights
 
 
+cdef inline vec column_or_one(Table table, size row, size weight) noexcept nogil:
+    """What multiplies the weight: a feature, or 1 for the intercept."""
+    return load(row_at(table, row) + weight * STRIP) if weight < table.features else splat(1)
+
+
 cdef Table gather_rows(Table table, const int64_t* rows, size count, double* to) noexcept nogil:
     """Copy `rows` into a new table at `to`. With ascending rows, `to` may be the table itself."""
     cdef const double* source

@@ -24,30 +24,38 @@ cdef void add_tangent(
     Table batch, Loss loss, const double* weights, bint at_kinks, size ahead, double* out
 ) noexcept nogil:
     """Add to `out`: the loss; a subgradient; and half the gap between the right and left derivatives."""
+    cdef double misses[BATCH]
+    cdef double roundings[BATCH]
     cdef double slopes[BATCH]
     cdef double gaps[BATCH]
-    cdef size row = 0, j, features = batch.features
-    cdef vec zero = splat(0), total = zero, slope_sum = zero, gap_sum = zero, r, weight, off, slope, gap
-    cdef vec above = piece(loss, splat(DBL_MIN), zero).slope, below = piece(loss, splat(-DBL_MIN), zero).slope
-    cdef Piece p
+    cdef size row = 0, j, k, features = batch.features
+    cdef vec zero = splat(0), total = zero, slope_sum = zero, gap_sum = zero, r, t, weight, off, gap
+    cdef const Term* term
+    cdef Local at
     if at_kinks:
-        measure_misses(batch, weights, ahead, slopes, gaps)
+        measure_misses(batch, weights, ahead, misses, roundings)
     else:
-        plain_misses(batch, weights, ahead, slopes)
+        plain_misses(batch, weights, ahead, misses)
     while row < STRIP * strip_count(batch.rows):
         prefetch_half(batch, row, ahead, 1)
-        r, weight = load(slopes + row), row_weights(batch, row)
-        p = piece(loss, r, zero)
-        slope = p.slope * weight
-        if at_kinks:
-            off = less(load(gaps + row), vabs(r))
-            slope = choose(off, slope, splat(0.5) * (above + below) * weight)
-            gap = unless(off, splat(0.5) * (above - below) * weight)
-            store(gaps + row, gap)
-            gap_sum += gap
-        store(slopes + row, slope)
-        total += p.value * weight
-        slope_sum += slope
+        r, weight = load(misses + row), row_weights(batch, row)
+        at = local(loss, r, zero)
+        if at_kinks:  # on a kink, take the middle of its two slopes
+            at.slope = gap = zero
+            for k in range(loss.count):
+                term = loss.terms + k
+                t = r - splat(term.knot)
+                if term.kind == KINK:
+                    off = less(load(roundings + row), vabs(t))
+                    at.slope += choose(off, term_slope(term, t), splat(0.5 * (term.high + term.low)))
+                    gap += unless(off, splat(0.5 * (term.high - term.low)))
+                else:
+                    at.slope += term_slope(term, t)
+            store(gaps + row, gap * weight)
+            gap_sum += gap * weight
+        store(slopes + row, at.slope * weight)
+        total += at.value * weight
+        slope_sum += at.slope * weight
         row += LANES
     out[0] += lane_sum(total)
     for j in range(features):

@@ -2,30 +2,41 @@
 # It is written once; the callers below it pass constants, and inlining makes a copy for each.
 
 
-cdef inline void score_tile(
+cdef inline bint score_tile(
     Table table, Loss loss, const double* weights, int sets, int vectors, bint padded, double* totals
 ) noexcept nogil:
-    """Every shape adds a set's rows in the same order, so a score does not depend on its neighbours."""
+    """Every shape adds a set's rows in the same order, so a score does not depend on its neighbours.
+
+    False, with nothing added, if some miss passes a step by so little that it takes its rounding to tell.
+    """
     cdef vec r[MOST_IN_TILE]
     cdef vec rounding[MOST_IN_TILE]
+    cdef vec values[MOST_IN_TILE]
     cdef vec sums[WIDE_SETS]
+    cdef vec nearest[2]
     cdef vec value
     cdef const double* x = table.data
     cdef size left = table.rows
     cdef int part, k, v
+    nearest[0] = nearest[1] = splat(INFINITY)
     for k in range(sets):
         sums[k] = splat(0)
     while left > 0:
         for part in range(STRIP // (vectors * LANES)):
-            miss_tile(x, table.features, weights, sets, vectors, loss.kind == OUTSIDE, r, rounding)
+            miss_tile(x, table.features, weights, sets, vectors, loss.shape == MEASURED, r, rounding)
             if padded:  # every loss of a zero miss is zero
                 for v in range(vectors):
                     for k in range(sets):
                         r[k * vectors + v] = where(is_live(left, v * LANES), r[k * vectors + v])
+            if loss.shape >= GENERAL:
+                general_values(loss, sets * vectors, r, rounding, values, nearest)
             for v in range(vectors):
                 for k in range(sets):
-                    value = piece(loss, r[k * vectors + v], rounding[k * vectors + v]).value
-                    if loss.kind == LARGEST:
+                    if loss.shape >= GENERAL:
+                        value = values[k * vectors + v]
+                    else:
+                        value = local(loss, r[k * vectors + v], splat(0)).value
+                    if loss.shape == LARGEST:
                         sums[k] = vmax(sums[k], value)
                     elif table.weighted:
                         sums[k] = vfma(value, load(x + (table.features + 1) * STRIP + v * LANES), sums[k])
@@ -34,11 +45,14 @@ cdef inline void score_tile(
             x += vectors * LANES
             left -= vectors * LANES
         x += table.pitch - STRIP
+    if loss.shape == GENERAL and mask_bits(less(vmin(nearest[0], nearest[1]), splat(loss.doubt))):
+        return False
     for k in range(sets):
-        if loss.kind == LARGEST:
+        if loss.shape == LARGEST:
             totals[k] = max(totals[k], lane_max(sums[k]))
         else:
             totals[k] += lane_sum(sums[k])
+    return True
 
 
 cdef struct Job:
@@ -52,7 +66,8 @@ cdef struct Job:
 
 cdef inline size score_tiles(Job job, size features, int sets, int vectors, bint padded) noexcept nogil:
     """Score as many whole tiles of sets as there are, and return how many sets that was."""
-    cdef size done = 0, fetched = 0, i
+    cdef size done = 0, fetched = 0, run = 1, count, i
+    cdef const double* weights
     cdef const double* upcoming = row_at(job.table, job.table.rows)
     job.table.features = features
     while done + sets <= job.count:
@@ -60,20 +75,25 @@ cdef inline size score_tiles(Job job, size features, int sets, int vectors, bint
             for i in range(24):
                 prefetch(upcoming, fetched + 8 * i)
             fetched += 8 * 24
-        score_tile(job.table, job.loss, job.weights + done * (features + 1), sets, vectors, padded, job.totals + done)
-        done += sets
+        weights, count = job.weights + done * (features + 1), sets
+        if score_tile(job.table, job.loss, weights, sets, vectors, padded, job.totals + done):
+            run = max(1, run // 2)
+        else:  # measuring gives the same bits, so where doubt is common, measure ever more sets straight away
+            count, run = min(sets * run, job.count - done), 4 * run
+            score_measured(Job(job.table, job.loss, weights, count, job.totals + done, 0))
+        done += count
     return done
 
 
 cdef inline void score_by_width(Job job, bint weighted) noexcept nogil:
     cdef size done, features = job.table.features
     cdef int narrow = NARROW_SETS, wide = WIDE_SETS
-    if job.loss.kind == OUTSIDE:  # its roundings take half of the registers
+    if job.loss.shape == GENERAL:  # its values take half of the registers
+        narrow = wide = GENERAL_SETS
+    elif job.loss.shape == MEASURED:
         narrow = wide = WIDE_SETS // 2
     job.table.weighted = weighted
-    if job.loss.kind == SCREENED_OUTSIDE:
-        done = score_tiles(job, features, wide, TILE_VECTORS, False)
-    elif features == 1:
+    if features == 1:
         done = score_tiles(job, 1, narrow, TILE_VECTORS, False)
     elif features == 2:
         done = score_tiles(job, 2, narrow, TILE_VECTORS, False)
@@ -89,11 +109,11 @@ cdef inline void score_by_width(Job job, bint weighted) noexcept nogil:
     score_tiles(job, features, 1, LONE_VECTORS, False)
 
 
-cdef inline void score_as(int kind, Job job) noexcept nogil:
+cdef inline void score_as(int shape, Job job) noexcept nogil:
     cdef Table last = rows_from(job.table, job.table.rows // STRIP * STRIP, STRIP)
-    job.loss.kind = kind
+    job.loss.shape = shape
     job.table.rows -= last.rows
-    if job.table.rows and job.table.weighted and kind != LARGEST:
+    if job.table.rows and job.table.weighted and shape != LARGEST:
         score_by_width(job, True)
     elif job.table.rows:
         score_by_width(job, False)
@@ -102,7 +122,7 @@ cdef inline void score_as(int kind, Job job) noexcept nogil:
         score_tiles(job, last.features, 1, LONE_VECTORS, True)
 
 
-# One C function a loss: with all the copies in a single function, GCC spills registers in the hot loops.
+# One C function a shape: with all the copies in a single function, GCC spills registers in the hot loops.
 
 cdef void score_square(Job job) noexcept nogil:
     score_as(SQUARE, job)
@@ -116,77 +136,79 @@ cdef void score_largest(Job job) noexcept nogil:
     score_as(LARGEST, job)
 
 
-cdef void score_quantile(Job job) noexcept nogil:
-    score_as(QUANTILE, job)
+cdef void score_two_slopes(Job job) noexcept nogil:
+    score_as(TWO_SLOPES, job)
 
 
-cdef void score_expectile(Job job) noexcept nogil:
-    score_as(EXPECTILE, job)
+cdef void score_two_curvatures(Job job) noexcept nogil:
+    score_as(TWO_CURVATURES, job)
 
 
 cdef void score_huber(Job job) noexcept nogil:
     score_as(HUBER, job)
 
 
-cdef void score_outside(Job job) noexcept nogil:
-    score_as(OUTSIDE, job)
+cdef void score_general(Job job) noexcept nogil:
+    score_as(GENERAL, job)
 
 
-cdef void score_screened(Job job) noexcept nogil:
-    """Working out roundings doubles a wide tile's work, so do it only for the sets that turn out to need it."""
-    cdef double found[96]
-    cdef Job some = job, one = job
-    cdef size width = job.table.features + 1, start, k
-    some.totals, one.count, one.upcoming = found, 1, 0
-    for start in range(0, job.count, 96):
-        some.weights, some.count = job.weights + start * width, min(96, job.count - start)
-        memcpy(found, job.totals + start, some.count * sizeof(double))
-        score_as(SCREENED_OUTSIDE, some)
-        some.upcoming = 0
-        for k in range(some.count):
-            if found[k] == found[k]:
-                job.totals[start + k] = found[k]
-            else:
-                one.weights, one.totals = some.weights + k * width, job.totals + start + k
-                score_outside(one)
+cdef void score_measured(Job job) noexcept nogil:
+    score_as(MEASURED, job)
 
 
 ctypedef void (*Scorer)(Job job) noexcept nogil
 
-cdef Scorer SCORERS[KINDS]
+cdef Scorer SCORERS[SHAPES]
 SCORERS[:] = [
-    score_square, score_absolute, score_largest, score_quantile, score_expectile, score_huber, score_outside,
-    score_screened
+    score_square, score_absolute, score_largest, score_two_slopes, score_two_curvatures, score_huber, score_general,
+    score_measured
 ]
+
+
+cdef inline size tile_rows(Table table) noexcept nogil:
+    return STRIP * max(8, min(64, 3072 // table.pitch))
+
+
+cdef double largest_rounding(Table batch, const double* weights) noexcept nogil:
+    cdef vec r[LONE_VECTORS]
+    cdef vec rounding[LONE_VECTORS]
+    cdef vec most = splat(0)
+    cdef size row = 0
+    cdef int v
+    while row < batch.rows:
+        miss_tile(row_at(batch, row), batch.features, weights, 1, LONE_VECTORS, True, r, rounding)
+        for v in range(LONE_VECTORS):
+            most = vmax(most, rounding[v])
+        row += LONE_VECTORS * LANES
+    return lane_max(most)
 
 
 cdef void score_rows(Table table, Loss loss, const double* weights, size count, double* totals) noexcept nogil:
     """Add each set's loss over the table to `totals`, a cache-sized batch of rows at a time."""
-    cdef size start = 0, step = STRIP * max(8, min(64, 3072 // table.pitch))
+    cdef size start = 0, step = tile_rows(table), width = table.features + 1, j, k
+    cdef double* largest = NULL
     cdef Job job
     job.loss, job.weights, job.count, job.totals = loss, weights, count, totals
+    if loss.count > loss.kinks + loss.bends:
+        # Steps need the misses' rounding. For many sets, bounding it by their largest weights is cheaper.
+        largest = <double*>calloc(width, sizeof(double)) if count >= 8 else NULL
+        job.loss.shape = GENERAL if largest else MEASURED
+        for k in range(count if largest else 0):
+            for j in range(width):
+                largest[j] = max(largest[j], fabs(weights[k * width + j]))
     while start < table.rows:
         job.table = rows_from(table, start, step)
         job.upcoming = min(step, table.rows - start - step) // STRIP * table.pitch
-        SCORERS[loss.kind](job)
+        if largest:
+            job.loss.doubt = 2 * largest_rounding(job.table, largest)
+        SCORERS[job.loss.shape](job)
         start += step
-
-
-cdef enum:
-    MOST_UNSCREENED = 8  # weights
-
-
-cdef Loss screened(Loss loss, block, const double[:, ::1] weights) except *:
-    """The loss, or the screened form of `outside` where that pays."""
-    if loss.kind == OUTSIDE and weights.shape[1] > MOST_UNSCREENED and weights.shape[0] >= 8:
-        loss.kind = SCREENED_OUTSIDE
-        loss.doubt = 2 * rounding_rate(weights.shape[1]) * miss_bound(weights, measure(block))
-    return loss
+    free(largest)
 
 
 def score(block, const double[:, ::1] weights, loss):
     cdef Table table = table_of(block)
-    cdef Loss settings = screened(loss_of(loss), block, weights)
+    cdef Loss settings = loss_of(loss)
     result = np.zeros(weights.shape[0])
     cdef double[::1] totals = result
     with nogil:

@@ -11,6 +11,8 @@ cdef extern from "simd.h" nogil:
         STRIP_VECTORS
         NARROW_SETS
         WIDE_SETS
+        GENERAL_SETS
+        GRAM_TILE
         TILE_VECTORS
         LONE_VECTORS
     vec splat(double a)
@@ -27,6 +29,8 @@ cdef extern from "simd.h" nogil:
     vec vmax(vec a, vec b)
     vec vmin(vec a, vec b)
     vec vsqrt(vec a)
+    vec add_if_less(vec a, vec b, vec to, vec c)
+    vec min_if_less(vec a, vec b, vec to, vec c)
     vec vfma(vec a, vec b, vec c)
     vec lane_numbers()
     uint64_t mask_bits(vec mask)

@@ -44,8 +44,9 @@ def worst(block, const double[::1] weights, loss, size top):
                 miss, rounding, weight = load(r + row), load(roundings + row), row_weights(batch, row)
                 early += where(less(rounding, miss), weight)
                 late += where(less(rounding, -miss), weight)
-                value = where(less(rounding, vabs(miss)), piece(settings, miss, rounding).value)
-                if settings.kind != LARGEST:
+                value = where(less(rounding, vabs(miss)), local(settings, miss, rounding).value)
+                value = per_target(settings, batch, row, value)
+                if settings.shape != LARGEST:
                     value *= weight
                 total += value
                 if mask_bits(less(splat(heap[0].loss), value)):

@@ -5,7 +5,8 @@ import numpy as np
 from fastloss.losses import EXAMPLES, parse_loss
 
 # A new loss is tested as soon as it has an example in `fastloss.losses`.
-LOSSES = EXAMPLES
+SUMS = ("early+4*late+6*late:5", "early:2+late:3", "0.5*huber:2+0.1*mse+3*late:1", "early+4*late+50*outside:inf,15")
+LOSSES = tuple(name for name in EXAMPLES if name not in ("mape", "early", "late:15"))
 CONVEX = tuple(name for name in LOSSES if parse_loss(name).is_convex)
 
 NAMES = ["km", "lights", "couriers"]

@@ -200,7 +200,7 @@ def test_bad_data_is_refused_by_its_cause(X, y, options, message):
         ("km=3", "mae", "real numbers"),
         (None, "mae", "real numbers"),
         (RULE | {"km": "3"}, "mae", "real numbers"),
-        (RULE, "mape", "unknown loss 'mape'"),
+        (RULE, "smape", "unknown loss 'smape'"),
         (RULE, "quantile", "above 0 and below 1"),
         (RULE, "quantile:1", "above 0 and below 1"),
         (RULE, "huber:nan", "above 0"),

@@ -156,7 +156,7 @@ def test_between(write):
         (["score", "--weights", "km=1,km=2"], "twice"),
         (["score", "--weights", "gone.json"], "neither a file"),
         (["score", "--weights", "id=1"], "line 2: column 'id' holds 'a'.*--categorical"),
-        (["score", "--weights", SET, "--loss", "mape"], "unknown loss"),
+        (["score", "--weights", SET, "--loss", "smape"], "unknown loss"),
         (["score", "--weights", SET, "--grid", "km=7:2:1"], "never leads"),
         (["score", "--weights", SET, "--grid", "km=0:1:1e-300"], "too many"),
         (["score", "--weights", SET, "--threads", "0"], "at least 1"),

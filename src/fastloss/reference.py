@@ -1,8 +1,9 @@
 """The losses in plain Python, to check the kernel against. Slow on purpose; it shares no arithmetic with it."""
 
 import math
+import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from .losses import parse_convex_loss, parse_loss
 
@@ -19,9 +20,7 @@ def evaluate(
     intercept: bool = True,
 ) -> float:
     """The loss of one set of weights, the intercept last."""
-    parse_loss(loss)
-    orders = list(_orders(rows, targets, weights, sample_weight, intercept))
-    return _score(orders, loss)
+    return _score(list(_orders(rows, targets, weights, parse_loss(loss).relative, sample_weight, intercept)), loss)
 
 
 def slope(
@@ -34,19 +33,19 @@ def slope(
     intercept: bool = True,
 ) -> tuple[list[float], list[float]]:
     """The left and the right derivative of the loss by each weight."""
-    parse_convex_loss(loss, "slope")
-    orders = list(_orders(rows, targets, weights, sample_weight, intercept))
+    orders = list(_orders(rows, targets, weights, parse_convex_loss(loss, "slope").relative, sample_weight, intercept))
     each = range(len(weights))
     return [-_rate(orders, loss, j, -1) for j in each], [_rate(orders, loss, j, 1) for j in each]
 
 
-Order = tuple[list[float], float, float, float]  # features, miss, its rounding, row weight
+Order = tuple[list[float], float, float, float, float]  # features, target, miss, its rounding, row weight
 
 
 def _orders(
     rows: Iterable[Numbers],
     targets: Iterable[float],
     weights: Numbers,
+    relative: bool,
     sample_weight: Iterable[float] | None,
     intercept: bool,
 ) -> Iterator[Order]:
@@ -64,27 +63,43 @@ def _orders(
         terms = [float(weights[j]) * x[j] for j in range(len(x))] + [-float(y)]
         if not all(map(math.isfinite, terms)):
             raise ValueError(f"row {number} or a weight is missing or not finite")
+        if s and relative and y == 0:
+            raise ValueError(f"row {number} has a target of 0, which mape cannot divide by")
         if s:
             rounding = (len(row) + 1) * sys.float_info.epsilon * math.fsum(map(abs, terms))
-            yield x, math.fsum(terms), rounding, s / unit
+            yield x, float(y), math.fsum(terms), rounding, s / unit
 
 
-def _per_order(loss: str, r: float, rounding: float, side: float = 1) -> tuple[float, float]:
+def _per_order(loss: str, y: float, r: float, rounding: float, side: float = 1) -> tuple[float, float]:
     """One order's loss, and its derivative by the miss, taken on `side` of a kink."""
-    name, _, settings = loss.lower().replace(" ", "").partition(":")
-    a, b = [*(float(part) for part in settings.split(",") if part), 0.0, 0.0][:2]
-    sign = math.copysign(1, r if abs(r) > rounding else side)
-    tilt = a if r < 0 else 1 - a
-    return {
-        "mse": (r * r, 2 * r),
-        "rmse": (r * r, 2 * r),
-        "mae": (abs(r), sign),
-        "max": (abs(r), sign),
-        "quantile": (tilt * abs(r), -a if sign < 0 else 1 - a),
-        "expectile": (tilt * r * r, 2 * tilt * r),
-        "huber": (r * r / 2, r) if abs(r) <= a else (a * (abs(r) - a / 2), math.copysign(a, r)),
-        "outside": (float(r - a > rounding or -b - r > rounding), 0.0),
-    }[name]
+    values, slopes = [], []
+    for summand in re.split(r"(?<![:,])(?<![\d.]e)\+", "".join(loss.lower().split())):
+        factor, _, single = summand.rpartition("*")
+        name, _, settings = single.partition(":")
+        a, b = [*(float(part) for part in settings.split(",") if part), 0.0, 0.0][:2]
+        value, slope = _LINES[name](
+            r, a, b, y, lambda knot: r > knot if abs(r - knot) > rounding else side > 0, rounding
+        )
+        values.append(float(factor or 1) * value)
+        slopes.append(float(factor or 1) * slope)
+    return sum(values), sum(slopes)
+
+
+# A loss and its derivative, from the miss r, the settings a and b, and the target y. `above(knot)` tells on
+# which side of a kink to take the derivative, and t is the miss's rounding.
+_LINES: dict[str, Callable[[float, float, float, float, Callable[[float], bool], float], tuple[float, float]]] = {
+    "mse": lambda r, *_: (r * r, 2 * r),
+    "rmse": lambda r, *_: (r * r, 2 * r),
+    "mae": lambda r, a, b, y, above, t: (abs(r), 1 if above(0) else -1),
+    "mape": lambda r, a, b, y, above, t: (abs(r / y), (1 if above(0) else -1) / abs(y)),
+    "max": lambda r, a, b, y, above, t: (abs(r), 1 if above(0) else -1),
+    "quantile": lambda r, a, b, y, above, t: (max((1 - a) * r, -a * r), 1 - a if above(0) else -a),
+    "expectile": lambda r, a, *_: (a * r * r, 2 * a * r) if r < 0 else ((1 - a) * r * r, 2 * (1 - a) * r),
+    "huber": lambda r, a, *_: (r * r / 2, r) if abs(r) <= a else (a * (abs(r) - a / 2), math.copysign(a, r)),
+    "early": lambda r, a, b, y, above, t: (max(0, r - a), 1 if above(a) else 0),
+    "late": lambda r, a, b, y, above, t: (max(0, -r - a), 0 if above(-a) else -1),
+    "outside": lambda r, a, b, y, above, t: (r - a > t or -b - r > t, 0),
+}
 
 
 def _mean(orders: list[Order], values: Iterable[float]) -> float:
@@ -93,7 +108,7 @@ def _mean(orders: list[Order], values: Iterable[float]) -> float:
 
 
 def _score(orders: list[Order], loss: str) -> float:
-    values = [_per_order(loss, r, rounding)[0] for _, r, rounding, _ in orders]
+    values = [_per_order(loss, y, r, rounding)[0] for _, y, r, rounding, _ in orders]
     if not parse_loss(loss).is_mean:
         return max(values)
     return math.sqrt(_mean(orders, values)) if parse_loss(loss).root else _mean(orders, values)
@@ -102,12 +117,12 @@ def _score(orders: list[Order], loss: str) -> float:
 def _rate(orders: list[Order], loss: str, j: int, direction: int) -> float:
     """How fast the loss grows as weight j moves in `direction`."""
     moves = [direction * x[j] for x, *_ in orders]
-    rates = [_per_order(loss, r, t, move)[1] * move for (_, r, t, _), move in zip(orders, moves, strict=True)]
+    rates = [_per_order(loss, y, r, t, move)[1] * move for (_, y, r, t, _), move in zip(orders, moves, strict=True)]
     if not parse_loss(loss).is_mean:
-        floor = max(abs(r) - t for _, r, t, _ in orders)
-        return max(rate for (_, r, t, _), rate in zip(orders, rates, strict=True) if abs(r) + t >= floor)
+        floor = max(abs(r) - t for *_, r, t, _ in orders)
+        return max(rate for (*_, r, t, _), rate in zip(orders, rates, strict=True) if abs(r) + t >= floor)
     if not parse_loss(loss).root:
         return _mean(orders, rates)
-    if all(abs(r) <= t for _, r, t, _ in orders):
+    if all(abs(r) <= t for *_, r, t, _ in orders):
         return math.sqrt(_mean(orders, (move * move for move in moves)))
     return _mean(orders, rates) / (2 * _score(orders, loss))

@@ -12,7 +12,7 @@ from ..data.orders import Orders
 from ..data.weights import Weights
 from ..engine.block import Floats, Ints
 from ..engine.threads import positive_count
-from ..losses import Kind, Loss, parse_loss
+from ..losses import Loss, parse_loss
 from ..scoring.pruning import contenders, pruning_pays
 from ..scoring.routes import by_routes, score, score_each
 from ..scoring.tile import tile_route
@@ -74,7 +74,7 @@ def _ranked(
     """The `top` of the sets at the ascending `indices`, given their scores."""
     near = scores <= np.partition(scores, top - 1)[top - 1] * (1 + 1e-12)
     indices, scores = indices[near], scores[near]
-    if loss.kind is Kind.SQUARE and 1 < len(scores) <= _MOST_RESCORED:
+    if loss.is_squares and 1 < len(scores) <= _MOST_RESCORED:
         in_order = np.sort(scores)
         if (in_order[1:] <= in_order[:-1] * (1 + 1e-12)).any():
             # The factor's roots break ties that are exact in the data; the tile keeps them.

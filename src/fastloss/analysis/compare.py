@@ -13,6 +13,7 @@ import numpy as np
 from .. import kernel
 from ..data.candidates import as_one_set, check_range
 from ..data.orders import Orders
+from ..data.relative import check_targets
 from ..data.weights import Weights
 from ..engine.block import Block, Floats
 from ..engine.scan import Operation, add
@@ -105,6 +106,7 @@ def compare(
     scores, difference, stderr, winners = {}, {}, {}, {}
     for loss, summary in zip(parsed, paired, strict=True):
         if not np.isfinite(summary).all():
+            check_targets(loss, orders)
             raise ValueError(f"{loss.name!r} overflows on these orders. Rescale the target")
         total, squared_weight, centre, spread = summary[2:].tolist()
         of_a, of_b = scores[loss.name] = tuple(finish(orders, sets, loss, summary[:2], threads).tolist())
@@ -115,7 +117,7 @@ def compare(
             norm = math.hypot(spread, math.sqrt(squared_weight) * (centre - gap))
             stderr[loss.name] = norm / weight * math.sqrt(rows / (rows - 1)) if rows > 1 else math.inf
         difference[loss.name] = gap
-        level = abs(gap) <= 1e-14 * of_a or (wins_a == wins_b == 0 and loss.early == loss.late and loss.is_convex)
+        level = abs(gap) <= 1e-14 * of_a or (wins_a == wins_b == 0 and loss.is_symmetric and loss.is_convex)
         winners[loss.name] = None if level else "a" if gap < 0 else "b"
     return Comparison(
         Weights.of(orders.schema, sets[0]),

@@ -12,6 +12,7 @@ import numpy as np
 from .. import kernel
 from ..data.candidates import as_one_set, check_range
 from ..data.orders import Orders
+from ..data.relative import check_targets
 from ..data.weights import Weights
 from ..engine.block import Floats, Ints
 from ..engine.threads import positive_count
@@ -81,7 +82,10 @@ def explain(orders: Orders, weights: Any, loss: str, *, top: int = 10, threads: 
     if not parsed.is_mean:
         total = worst.losses[0]
         shares = (np.arange(len(worst.ids)) < peak[0].rows) * (total > 0) / peak[0].rows
-    elif total == math.inf or (total < 1e-305 and parsed.is_convex and early + late > 0):
+    elif not math.isfinite(total) or (
+        total < 1e-305 and parsed.is_convex and parsed.charges_every_miss and early + late > 0
+    ):
+        check_targets(parsed, orders)
         raise ValueError(f"{loss!r} {'overflows' if total > 1 else 'underflows'} on these orders. Rescale the target")
     else:
         shares = worst.losses / (total or 1.0)

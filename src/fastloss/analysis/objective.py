@@ -10,7 +10,7 @@ from ..data.candidates import as_one_set, as_sets, is_named, real_numbers
 from ..data.orders import Orders, check_orders
 from ..engine.block import Floats
 from ..engine.threads import thread_count
-from ..losses import Kind, parse_convex_loss, parse_loss
+from ..losses import parse_convex_loss, parse_loss
 from ..scoring import factor
 from ..scoring.root import root_slopes
 from ..scoring.routes import finish, score
@@ -27,8 +27,7 @@ class Objective:
         thread_count(threads)
         self._orders, self._loss, self._layout, self._threads = orders, parse_loss(loss), layout, threads
         # An optimiser calls many times, so the factor pays for itself even at one set a call.
-        is_square = self._loss.kind is Kind.SQUARE
-        self._squares = factor.Squares(orders, factor.triangle_of(orders, threads)) if is_square else None
+        self._squares = factor.Squares(orders, factor.triangle_of(orders, threads)) if self._loss.is_squares else None
 
     def __call__(self, weights: Any) -> Any:
         if self._layout == "columns" and not is_named(weights):

@@ -13,7 +13,7 @@ from ..data.candidates import as_one_set, check_varied, with_values
 from ..data.orders import Orders
 from ..data.weights import Weights
 from ..engine.block import Floats
-from ..losses import parse_loss
+from ..losses import Loss, parse_loss
 from ..scoring.cells import along
 from ..scoring.routes import score
 from ..scoring.tangents import one_sided
@@ -21,6 +21,7 @@ from ..show import pictures
 from ..show.text import number, table, visible
 from ..solvers import Problem
 from ..solvers.line import bottom
+from ..solvers.steps import lowest_gap
 from .grid import axis_values
 
 if TYPE_CHECKING:
@@ -33,8 +34,9 @@ _DEFAULT_VALUES = 201
 class Sweep:
     """`losses` at `values` of the weight `name`, with the others frozen at `weights`.
 
-    `best_*` is the exact minimum along that line (under `outside`, the best of `values`), which need not
-    be the overall minimum. Where a convex loss has a flat bottom, `best_value` is the middle of `best_interval`.
+    `best_*` is the exact minimum along that line, which need not be the overall minimum. Where the bottom is
+    flat, `best_value` is the middle of `best_interval`, or its end if it has only one. For a loss with a step
+    and given `values`, they are the best of those values, and `is_exact` is False.
     """
 
     name: str
@@ -46,6 +48,7 @@ class Sweep:
     best_interval: tuple[float, float]
     weights: Weights
     orders: Orders
+    is_exact: bool
 
     def plot(self, path: Any = None) -> Figure:
         """The curve, its minimum and the tangent at the current weight. Saved to `path`, if given."""
@@ -55,7 +58,7 @@ class Sweep:
     def summary(self) -> str:
         low, high = map(number, self.best_interval)
         place = f"at {visible(self.name)} = {low}" if low == high else f"for {visible(self.name)} from {low} to {high}"
-        among = "With the other weights frozen" if parse_loss(self.loss_name).is_convex else "Among these values"
+        among = "With the other weights frozen" if self.is_exact else "Among these values"
         return f"{among}, {self.loss_name} is least {place}: {number(self.best_loss)}."
 
     def __repr__(self) -> str:
@@ -98,19 +101,35 @@ def sweep(
     check_varied(orders, weights, [name])
     if values is not None:
         values = axis_values(values, name, len(orders.names)).copy()
-    if parsed.is_convex or values is None:
-        convex = parsed if parsed.is_convex else parse_loss("mae")  # which only centres the values
-        problem = Problem(orders, one, np.array([column]), convex, threads)
-        low, high, least = bottom(problem, column, convex)
-        middle = float(one[column]) if high - low == math.inf else (low + high) / 2
-        if parsed.is_convex and 0 < high - low < math.inf:
+    is_exact = parsed.is_convex or values is None
+    if is_exact:
+        problem = Problem(orders, one, np.array([column]), parsed, threads)
+        low, high, least = _exact_bottom(problem, column, parsed)
+        middle = _middle(low, high, float(one[column]))
+        if least is None or low < high:
             (least,) = problem.score(with_values(one, column, [middle]), parsed)
         if values is None:
-            values = _telling_range(problem, one[column], middle, high - low)
+            values = _telling_range(problem, one[column], middle, high - low if high - low < math.inf else 0.0)
     losses = along(orders, one, column, values, parsed, threads)
-    if not parsed.is_convex:
+    if not is_exact:
         low, high, middle, least = _best_on_grid(values, losses)
-    return Sweep(name, loss, values, losses, middle, least, (low, high), Weights.of(orders.schema, one), orders)
+    assert least is not None
+    return Sweep(
+        name, loss, values, losses, middle, least, (low, high), Weights.of(orders.schema, one), orders, is_exact
+    )
+
+
+def _exact_bottom(problem: Problem, column: int, loss: Loss) -> tuple[float, float, float | None]:
+    """The interval on which the loss is least and, if that came with it, the loss there."""
+    if loss.is_convex:
+        return bottom(problem, column, loss)
+    convex = bottom(problem, column, loss.without_steps)[:2]
+    return *lowest_gap(problem.orders, problem.start, column, loss, convex, problem.threads), None
+
+
+def _middle(low: float, high: float, current: float) -> float:
+    ends = [end for end in (low, high) if math.isfinite(end)]
+    return sum(ends) / len(ends) if ends else current
 
 
 def _telling_range(problem: Problem, current: float, best: float, flat_width: float) -> Floats:

@@ -1,6 +1,7 @@
 """The commands that ask a question of files. Each docstring is the command's help."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -22,12 +23,13 @@ from .options import Shared, option
 from .output import Report, check_writable, export_csv
 
 _FILES = "CSV, TSV, Parquet, Arrow or Excel files, a folder or a glob."
+_LOSSES = f"{', '.join(EXAMPLES)}, or a sum such as early+4*late"
 _SET = "A saved file, or km=3,intercept=8. The names choose the columns."
 
 Files = Annotated[list[str], Argument(help=_FILES, metavar="FILE", show_default=False)]
 WeightsText = Annotated[list[str], option(_SET, "SET")]
-OneLoss = Annotated[list[str], option(f"One of {', '.join(EXAMPLES)}.", "LOSS")]
-Losses = Annotated[list[str] | None, option(f"Any of {', '.join(EXAMPLES)}; repeat it for more.", "LOSS")]
+OneLoss = Annotated[list[str], option(f"One of {_LOSSES}.", "LOSS")]
+Losses = Annotated[list[str] | None, option(f"Any of {_LOSSES}; repeat it for more.", "LOSS")]
 Grids = Annotated[list[str] | None, option("Values of a weight, the end included.", "NAME=START:STOP:STEP")]
 Plot = Annotated[str | None, option("Draw a picture: .png, .svg or .pdf.", "FILE")]
 Export = Annotated[str | None, option("Write the table as CSV.", "FILE")]
@@ -159,10 +161,15 @@ def sweep(
     bare = "=" not in line or line in parsing.weights(text)
     orders, base, axes = _open_for_grid(shared, files, text, [] if bare else [line], outputs)
     name, values = (line, None) if bare else next(iter(axes.items()))
-    if values is None and len(losses) > 1:  # one range that shows every loss's minimum
-        spans = [fl.sweep(orders, base, name, each, threads=shared.threads).values for each in losses]
-        values = np.linspace(np.min(spans), np.max(spans), len(spans[0]))
     results = [fl.sweep(orders, base, name, each, values, threads=shared.threads) for each in losses]
+    if values is None and len(losses) > 1:  # one range that shows every loss's minimum
+        spans = [each.values for each in results]
+        values = np.linspace(np.min(spans), np.max(spans), len(spans[0]))
+        sets = fl.grid(orders, base, {name: values})
+        results = [
+            replace(each, values=values, losses=fl.evaluate(orders, sets, each.loss_name, threads=shared.threads))
+            for each in results
+        ]
     if plot:
         fl.plots.curves(results, plot)
     if export:

@@ -15,6 +15,7 @@ from .schema import Schema
 class Orders(ABC):
     schema: Schema
     pass_cost: float  # the work a row of reading the orders once more, beyond the operations' own
+    mean_reweighting = 1.0  # the blocks' total weight over the tally's; known after a pass
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -18,6 +18,9 @@ def gather(block: Block, rows: Ints, out: Floats) -> None:
 def measure(block: Block) -> Floats:
     """Each column's largest magnitude; infinity if any value is not finite."""
 
+def weigh_by_target(block: Block, out: Floats) -> tuple[float, float]:
+    """Copy the block with each row's weight divided by its target's size. Gives the largest weight and their sum."""
+
 def miss_bound(weights: Floats, bounds: Floats) -> float:
     """The largest miss that any of the sets could give; infinity if a weight is not finite."""
 
@@ -51,7 +54,7 @@ def tangent(block: Block, weights: Floats, loss: Loss, at_kinks: bool) -> Floats
 def raise_floors(sets: Block, planes: Floats, floors: Floats) -> None:
     """Raise each row's floor to its highest projection by any of the planes."""
 
-def fold(block: Block, loss: Loss, centre: Floats, half: Floats | None) -> tuple[Floats, Ints]:
+def fold(block: Block, loss: Loss, centre: Floats, half: Floats) -> tuple[Floats, Ints]:
     """The value, gradient and (if curved) lower Hessian of the rows that fold in a box; and the other rows."""
 
 def varying(sets: Floats) -> Ints:
@@ -69,20 +72,24 @@ def plan_boxes(
     spreads: Floats,
     block_rows: int,
     least_gain: float,
+    pair_cost: float,
 ) -> tuple[Ints, Floats]:
-    """Reorder `sets` and `order` into a tree of boxes, and give its steps and boxes."""
+    """Reorder `sets` and `order` into a tree of boxes, and give its moves and boxes."""
 
-def score_boxes(block: Block, weights: Floats, loss: Loss, origin: Floats, steps: Ints, boxes: Floats) -> Floats:
+def score_boxes(block: Block, weights: Floats, loss: Loss, origin: Floats, moves: Ints, boxes: Floats) -> Floats:
     """Each set's total over the rows that did not fold, followed by each box's polynomial."""
 
-def unfold(totals: Floats, sets: Floats, loss: Loss, steps: Ints, boxes: Floats) -> None:
+def unfold(totals: Floats, sets: Floats, loss: Loss, moves: Ints, boxes: Floats) -> None:
     """Add the polynomials in `totals` to the sets' entries."""
 
 def sweep(block: Block, weights: Floats, column: int, edges: Floats, loss: Loss) -> Floats:
     """The total at each value of one weight. `edges` are the sorted values with both ends doubled."""
 
-def leeway(block: Block, weights: Floats, column: int, limit: float, stay_within: bool) -> Floats:
-    """How far a weight can fall, and rise, before a miss enters [-limit, limit] or, if `stay_within`, leaves."""
+def crossings(block: Block, weights: Floats, column: int, edges: Floats, loss: Loss) -> Floats:
+    """For each cell between `edges`, as in `sweep`, the `Crossings` of csrc/crossings.pxi."""
+
+def leeway(block: Block, weights: Floats, column: int, low: float, high: float, stay_within: bool) -> Floats:
+    """How far a weight can fall, and rise, before a miss enters [low, high] or, if `stay_within`, leaves."""
 
 def compare(block: Block, weights: Floats, losses: Sequence[Loss]) -> tuple[Floats, Floats]:
     """Both sets' wins and summed misses; and a paired summary (csrc/compare.pxi) for each loss."""

@@ -13,7 +13,7 @@ from ..data.orders import Orders
 from ..engine.block import Block, Floats, Ints
 from ..engine.sampling import spread_rows
 from ..engine.scan import LONGEST_TASK, Operation
-from ..losses import Kind, Loss
+from ..losses import Loss
 from .narrowing import narrowing, projected
 from .tile import Route, merge_of, pair_cost
 
@@ -26,7 +26,7 @@ class _Batch(NamedTuple):
     positions: Ints
     sets: Floats
     centred: Floats
-    steps: Ints
+    moves: Ints
     boxes: Floats
 
 
@@ -43,7 +43,7 @@ def _looks_promising(sample: Block, sets: Floats, loss: Loss) -> bool:
     """A quick guess at whether most rows would fold in a leaf of the tree, or most weights are frozen."""
     rows, few = sample.to_rows(), sets[spread_rows(len(sets), 32)]
     x = rows[:, : sample.features]
-    misses = np.abs(kernel.active.misses(sample, few[len(few) // 3])[0])
+    misses = kernel.active.misses(sample, few[len(few) // 3])[0]
     if few[0, -1] != few[-1, -1]:
         few[:, -1] += few[:, :-1] @ (origin := x.mean(axis=0))
         x = x - origin
@@ -51,14 +51,14 @@ def _looks_promising(sample: Block, sets: Floats, loss: Loss) -> bool:
     halves = few[len(few) * 3 // 4] - few[len(few) // 4]
     moving = int(np.count_nonzero(halves))
     reaches = (np.abs(x) @ halves[:-1] + halves[-1]) * min(1.0, 50 / len(sets)) ** (1 / max(moving, 1))
-    room = misses if loss.is_mean else (misses - reaches).max() - misses
+    room = loss.room(misses) if loss.is_mean else (np.abs(misses) - reaches).max() - np.abs(misses)
     return bool(3 * moving < len(halves) or np.count_nonzero(room > reaches) > 0.55 * len(room))
 
 
 def in_safe_range(bounds: Floats, sets: Floats) -> bool:
     """Whether the boxes' polynomials, which multiply several of these, can neither overflow nor vanish."""
-    columns_fit = bool(((bounds == 0) | ((bounds > 1e-70) & (bounds < 1e70))).all())
-    return columns_fit and kernel.active.miss_bound(sets, np.ones(len(bounds))) < 1e70
+    columns_fit = bool(((bounds == 0) | ((bounds > 1e-60) & (bounds < 1e60))).all())
+    return columns_fit and kernel.active.miss_bound(sets, np.ones(len(bounds))) < 1e60
 
 
 def box_route(orders: Orders, sets: Floats, loss: Loss) -> Route | None:
@@ -67,8 +67,8 @@ def box_route(orders: Orders, sets: Floats, loss: Loss) -> Route | None:
     features, matrix = sample.features, None
     varies = kernel.active.varying(sets)
     moving = np.flatnonzero(varies[:features])
-    # `outside` counts by each row's own rounding, which a projection would change.
-    if loss.kind is not Kind.OUTSIDE and (features - len(moving)) * len(sets) > 40 * (len(moving) + 2) * features:
+    # Steps count by each row's own rounding, which a projection would change.
+    if loss.is_convex and (features - len(moving)) * len(sets) > 40 * (len(moving) + 2) * features:
         matrix = narrowing(sets[0], moving)
         sample, sets = sample.project(matrix), np.ascontiguousarray(sets[:, [*moving, features]])
     origin, spreads = _centre(sample, bool(varies[-1]))
@@ -80,14 +80,16 @@ def box_route(orders: Orders, sets: Floats, loss: Loss) -> Route | None:
     centred[:, -1] += np.einsum("kj,j->k", sets, origin)
     batches = []
     for positions, part in _subtrees(np.arange(len(sets)), centred, spreads, most):
-        steps, boxes = kernel.active.plan_boxes(sample, loss, part, positions, origin, spreads, block_rows, LEAST_GAIN)
-        batches.append(_Batch(positions, sets[positions], part, steps, boxes))
+        moves, boxes = kernel.active.plan_boxes(
+            sample, loss, part, positions, origin, spreads, block_rows, LEAST_GAIN, pair
+        )
+        batches.append(_Batch(positions, sets[positions], part, moves, boxes))
     if matrix is None and not any(len(batch.boxes) for batch in batches):
         return None
 
     operations = []
     for batch in batches:
-        score = partial(_score, batch.sets, loss, origin, batch.steps, batch.boxes)
+        score = partial(_score, batch.sets, loss, origin, batch.moves, batch.boxes)
         operation = Operation(score, merge_of(loss), pair * len(batch.sets), block_rows // 4, block_rows)
         operations.append(operation if matrix is None else projected(operation, matrix))
     return Route(operations, partial(_totals, batches, loss, len(sets)))
@@ -118,14 +120,14 @@ def _subtrees(positions: Ints, sets: Floats, spreads: Floats, most: int) -> Iter
             yield positions, sets
 
 
-def _score(sets: Floats, loss: Loss, origin: Floats, steps: Ints, boxes: Floats, block: Block) -> Floats:
-    return kernel.active.score_boxes(block, sets, loss, origin, steps, boxes)
+def _score(sets: Floats, loss: Loss, origin: Floats, moves: Ints, boxes: Floats, block: Block) -> Floats:
+    return kernel.active.score_boxes(block, sets, loss, origin, moves, boxes)
 
 
 def _totals(batches: list[_Batch], loss: Loss, count: int, summaries: list[Floats]) -> Floats:
     totals = np.empty(count)
     for batch, summary in zip(batches, summaries, strict=True):
         if loss.is_mean:
-            kernel.active.unfold(summary, batch.centred, loss, batch.steps, batch.boxes)
+            kernel.active.unfold(summary, batch.centred, loss, batch.moves, batch.boxes)
         totals[batch.positions] = summary[: len(batch.sets)]
     return totals

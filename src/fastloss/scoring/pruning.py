@@ -6,6 +6,7 @@ import numpy as np
 
 from .. import kernel
 from ..data.orders import Orders
+from ..data.relative import seen_by
 from ..engine.block import Block, Floats, Ints
 from ..losses import Kind, Loss
 from .boxes import in_safe_range
@@ -16,9 +17,9 @@ _MARGIN = 2e-12
 
 
 def pruning_pays(orders: Orders, sets: Floats, loss: Loss, top: int) -> bool:
-    wanted = loss.is_convex and loss.kind is not Kind.SQUARE  # the factor has already made squares cheap
+    wanted = loss.is_convex and not loss.is_squares  # the factor has already made squares cheap
     affordable = len(sets) > 8 * _plane_cost(orders, sets, len(sets)) * (top + 4)
-    return wanted and affordable and in_safe_range(orders.tally.bounds, sets)
+    return wanted and affordable and in_safe_range(seen_by(loss, orders).tally.bounds, sets)
 
 
 def _plane_cost(orders: Orders, sets: Floats, alive: int) -> float:
@@ -28,18 +29,20 @@ def _plane_cost(orders: Orders, sets: Floats, alive: int) -> float:
 
 def contenders(orders: Orders, sets: Floats, loss: Loss, top: int, threads: int | None) -> Ints:
     """The ascending indices of some sets, among which are the `top` and all that tie with them."""
-    width = sets.shape[1]
+    orders, width = seen_by(loss, orders), sets.shape[1]
     magnitudes = np.einsum("kj,j->k", np.abs(sets), np.append(orders.tally.bounds[: width - 1], 1.0))
     magnitudes += orders.tally.bounds[width - 1]
     # As the rows of a block, the sets get their height on a plane from the kernel's projection.
     table, alive = Block.from_rows(np.column_stack([sets, magnitudes])), np.arange(len(sets))
     floors = np.zeros(len(sets))  # a set that has been scored gets an infinite floor
     scored: dict[int, tuple[float, float]] = {}  # by index: the least and the most that its loss can be
-    picks, spent = np.arange(1), 0.0
+    picks, spent, curvature = np.arange(1), 0.0, sum(bend.size for bend in loss.of_kind(Kind.BEND))
     while True:
         chosen = alive[picks]
         values, gradients, _ = tangents(orders, sets[chosen], loss, threads)
-        doubts = _MARGIN * (np.array([loss.steepness(value) for value in values]) + _MARGIN * magnitudes[chosen])
+        # Rounding can move a miss onto a bend, so its curvature adds to the slope.
+        slopes = np.array([loss.steepness(value) for value in values]) + curvature * _MARGIN * magnitudes[chosen]
+        doubts = _MARGIN * orders.mean_reweighting * slopes
         margins = _MARGIN * values + doubts * magnitudes[chosen]
         scored |= zip(chosen.tolist(), zip(values - 2 * margins, values + 2 * margins, strict=True), strict=True)
         heights = values - margins - (gradients * sets[chosen]).sum(axis=1)

@@ -9,16 +9,18 @@ import numpy as np
 from .. import kernel
 from ..data.candidates import check_range
 from ..data.orders import Orders
+from ..data.relative import seen_by
 from ..engine.block import Floats
 from ..engine.scan import THREAD_WORK
 from ..engine.threads import thread_count
-from ..losses import Kind, Loss
+from ..losses import Loss
 from . import boxes, factor
 from .root import take_roots
 from .tile import Route, tile_route
 
 
 def score(orders: Orders, sets: Floats, loss: Loss, threads: int | None) -> Floats:
+    orders = seen_by(loss, orders)
     if block := orders.small_block(THREAD_WORK / 4 / (sets.size + 50)):
         # An optimiser makes this call thousands of times, and choosing a route would cost more than it.
         if threads is not None:
@@ -28,10 +30,10 @@ def score(orders: Orders, sets: Floats, loss: Loss, threads: int | None) -> Floa
 
 
 def score_each(orders: Orders, sets: Floats, losses: Sequence[Loss], threads: int | None) -> list[Floats]:
-    """The sets' scores under each loss. The losses share a pass unless passes are free."""
-    if orders.pass_cost and losses:
-        return _score_together(orders, sets, losses, threads)
-    return [score(orders, sets, loss, threads) for loss in losses]
+    """The sets' scores under each loss. The losses share a pass unless passes are free; a relative one has its own."""
+    shared = [loss for loss in losses if orders.pass_cost and not loss.relative]
+    scores = dict(zip(shared, _score_together(orders, sets, shared, threads), strict=True)) if shared else {}
+    return [scores[loss] if loss in scores else score(orders, sets, loss, threads) for loss in losses]
 
 
 def _score_together(orders: Orders, sets: Floats, losses: Sequence[Loss], threads: int | None) -> list[Floats]:
@@ -59,7 +61,7 @@ def by_routes(
 def _route(orders: Orders, sets: Floats, loss: Loss, threads: int | None) -> Route:
     """The choice rests on the call alone, never on what is remembered, so a call always gives the same bits."""
     count, width = sets.shape
-    if loss.kind is Kind.SQUARE:
+    if loss.is_squares:
         if factor.factor_pays(orders.rough_rows, count, width - 1, loss):
             return factor.factor_route(orders, sets, threads)
     elif boxes.planning_pays(orders, sets, loss):

@@ -9,6 +9,7 @@ import numpy as np
 from .. import kernel
 from ..data.candidates import check_range
 from ..data.orders import Orders
+from ..data.relative import seen_by
 from ..engine.block import Block, Floats
 from ..engine.scan import Operation, add
 from ..losses import Loss
@@ -33,6 +34,7 @@ def tangents(
     if not loss.is_mean:
         found = peaks(orders, sets, threads)
         return np.array([p.value for p in found]), np.array([p.gradient for p in found]), np.zeros(sets.shape)
+    orders = seen_by(loss, orders)
     operation = Operation(partial(_tangent, sets, loss, at_kinks), add, 4 * (sets.size + 4 * len(sets)))
     sums = orders.scan([operation], threads)[0]
     check_range(orders, sets)

@@ -11,7 +11,7 @@ import numpy as np
 from .. import kernel
 from ..engine.block import Block, Floats
 from ..engine.scan import Operation, add
-from ..losses import Kind, Loss
+from ..losses import Loss, Shape
 
 
 class Route(NamedTuple):
@@ -23,7 +23,7 @@ class Route(NamedTuple):
 
 def pair_cost(loss: Loss, width: int) -> int:
     """The work of one row under one set of `width` weights."""
-    return (width + 1) * (2 if loss.kind is Kind.OUTSIDE else 1)
+    return width + 1 + (2 + 2 * len(loss.terms) if loss.shape is Shape.GENERAL else 0)
 
 
 def merge_of(loss: Loss) -> Callable[[Floats, Floats], Floats]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from ..losses import Kind, Loss
+from ..losses import Loss, Shape
 from ..scoring.routes import score
 from .kinked import minimise_kinked
 from .minimax import minimise_largest
@@ -20,9 +20,11 @@ def minimise(problem: Problem, loss: Loss) -> Solution:
         solution = Solution(
             problem.start, float(score(problem.orders, problem.start[None], loss, problem.threads)[0]), 0.0
         )
-    elif loss.kind is Kind.SQUARE:
+    elif loss.is_squares:
         solution = minimise_squares(problem, loss)
-    elif loss.is_kinked:
+    elif loss.shape is Shape.GENERAL or loss.relative:
+        raise ValueError(f"there is no exact fit under {loss.name!r}")
+    elif loss.is_kinked and loss.is_mean:
         solution = minimise_kinked(problem, loss)
     else:
         solution = minimise_smooth(problem, loss) if loss.is_mean else minimise_largest(problem, loss)

@@ -207,7 +207,13 @@ def _solve(
     moments = np.zeros(basis.shape[1] + 1) if moments is None else moments
     weights = rows.row_weights() / rate
     vertex = simplex.solve(
-        rows, chart(origin, basis), jitter, -loss.late * weights, loss.early * weights, moments[1:], walls
+        rows,
+        chart(origin, basis),
+        jitter,
+        loss.terms[0].low * weights,
+        loss.terms[0].high * weights,
+        moments[1:],
+        walls,
     )
     pinned = jittered = origin + basis @ vertex.z
     is_row = vertex.basis >= 0

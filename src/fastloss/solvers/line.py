@@ -22,29 +22,40 @@ _LEVEL = 2e-14  # a smaller share of the steepest possible slope is lost in the 
 def bottom(problem: Problem, column: int, loss: Loss) -> tuple[float, float, float]:
     """Both ends of the interval, and the loss there."""
     orders, threads = problem.orders, problem.threads
+    if not loss.terms:  # as in outside:inf,inf, or when a step is all there is
+        return -math.inf, math.inf, 0.0
     weights, least, _ = minimise(problem, loss)
     if problem.undetermined:
         return -math.inf, math.inf, least
     value, slopes = float(weights[column]), np.zeros(2)
-    if loss.is_kinked or not loss.is_mean:
+    if loss.is_kinked:
         slopes = np.array(one_sided(orders, weights, loss, threads))[:, column]
-    if loss.kind in (Kind.SQUARE, Kind.EXPECTILE) or (np.abs(slopes) > _LEVEL * problem.sizes[column]).all():
+    # A slope that is level by this measure may still be real, if the column's size is in a few light rows.
+    level = _LEVEL * (loss.steepness(least) if loss.is_mean else 1.0)
+    if (np.abs(slopes) > level * problem.sizes[column] * orders.mean_reweighting).all():
         return value, value, least
 
-    # A flat bottom lasts until some miss meets a bend of the loss.
-    limit = {Kind.HUBER: loss.early, Kind.LARGEST: least}.get(loss.kind, 0.0)
-    leeway = Operation(partial(_leeway, weights, column, limit, not loss.is_mean), np.minimum, 60)
-    reaches, size = orders.scan([leeway, Operation(partial(_total_size, column), add, 10)], threads)
-    reaches = np.where(reaches < math.inf, reaches, 0.0) * [-1, 1]
-    if loss.kind is Kind.HUBER and reaches.any():  # a curved piece narrower than rounding hides from that test
-        halfway = with_values(weights, column, value + reaches / 2)
-        slopes = tangents(orders, halfway, loss, threads)[1][:, column] / loss.early
-    reaches[np.abs(slopes) > (_LEVEL * size / orders.tally.weight if loss.is_mean else 0)] = 0
+    # A flat bottom lasts until some miss meets a kink or enters a bend or, under max, grows to be the largest.
+    stretches = [(t.knot, t.knot) if t.kind is Kind.KINK else (t.knot + t.low, t.knot + t.high) for t in loss.terms]
+    leeway = partial(_leeway, weights, column, stretches if loss.is_mean else [(-least, least)], not loss.is_mean)
+    operations = [Operation(leeway, np.minimum, 60), Operation(partial(_total_size, column), add, 10)]
+    reaches, size = orders.scan(operations, threads)
+    reaches *= [-1, 1]
+    if loss.is_curved and reaches.any():  # a bend narrower than rounding hides from that test
+        halfway = with_values(weights, column, value + np.where(np.isfinite(reaches), reaches / 2, 0))
+        slopes = tangents(orders, halfway, loss, threads)[1][:, column]
+    # Where no miss ever meets anything, the bottom is flat only if the loss has stopped rising.
+    level = level * size / orders.tally.weight if loss.is_mean else 0
+    reaches[np.abs(slopes) > np.where(np.isfinite(reaches), level, 0)] = 0
+    if loss.charges_every_miss:
+        reaches[np.isinf(reaches)] = 0
     return value + float(reaches[0]), value + float(reaches[1]), least
 
 
-def _leeway(weights: Floats, column: int, limit: float, stay_within: bool, block: Block) -> Floats:
-    return kernel.active.leeway(block, weights, column, limit, stay_within)
+def _leeway(
+    weights: Floats, column: int, stretches: list[tuple[float, float]], stay_within: bool, block: Block
+) -> Floats:
+    return np.min([kernel.active.leeway(block, weights, column, *each, stay_within) for each in stretches], axis=0)
 
 
 def _total_size(column: int, block: Block) -> float:

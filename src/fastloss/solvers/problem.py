@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from .. import kernel
 from ..data.candidates import check_range
 from ..data.orders import Orders
+from ..data.relative import seen_by
 from ..engine.block import Block, Floats, Ints
 from ..losses import Loss
 from ..scoring import factor
@@ -45,6 +46,7 @@ class Problem:
     """
 
     def __init__(self, orders: Orders, start: Floats, free: Ints, loss: Loss, threads: int | None) -> None:
+        orders = seen_by(loss, orders)
         self.orders, self.start, self.threads = orders, start, threads
         weighted = loss.is_mean and orders.schema.sample_weight is not None
         table, known = self._factor(free, weighted)

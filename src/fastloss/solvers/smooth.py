@@ -15,7 +15,7 @@ import numpy as np
 from .. import kernel
 from ..engine.block import Block, Floats
 from ..engine.scan import Operation, add
-from ..losses import Kind, Loss, parse_loss
+from ..losses import Loss, Shape, parse_loss
 from ..scoring.narrowing import projected
 from .kinked import minimise_kinked
 from .problem import EPSILON, Problem, Solution, chart, not_reached
@@ -33,13 +33,15 @@ class _Point(NamedTuple):
 
 def minimise_smooth(problem: Problem, loss: Loss) -> Solution:
     point = _look(problem, loss, problem.least_squares)
-    if loss.kind is Kind.HUBER and np.linalg.eigvalsh(point.hessian)[0] < 0.15:
+    if loss.shape is Shape.HUBER and np.linalg.eigvalsh(point.hessian)[0] < 0.15:
         # In some direction few rows are on the curved piece, so the loss is much like MAE. Start from its minimum.
         kinked = minimise_kinked(problem, parse_loss("mae"))
         point = _look(problem, loss, kinked.weights)
-        if loss.early <= 4 * problem.rounding_of_predictions(kinked.weights):
+        if loss.terms[0].high <= 4 * problem.rounding_of_predictions(kinked.weights):
             (value,) = problem.score(point.weights[None], loss)
-            return Solution(point.weights, value, min(value, loss.early * (kinked.gap + loss.early / 2)))
+            return Solution(
+                point.weights, value, min(value, loss.terms[0].high * (kinked.gap + loss.terms[0].high / 2))
+            )
 
     for _ in range(_MOST_STEPS):
         curvatures, axes = np.linalg.eigh(point.hessian)
@@ -55,7 +57,7 @@ def minimise_smooth(problem: Problem, loss: Loss) -> Solution:
             return _finish(problem, loss, point, newton)
         if (real & flat).any():  # straight downhill, until some row comes onto a curved piece
             downhill = -axes[:, real & flat] @ slopes[real & flat] / np.abs(slopes[real & flat]).max()
-            point = _line_search(problem, loss, point, downhill * min(loss.early, problem.least_misses))
+            point = _line_search(problem, loss, point, downhill * min(loss.terms[0].high, problem.least_misses))
         else:
             point = _line_search(problem, loss, point, newton)
     raise not_reached(loss)
@@ -107,4 +109,4 @@ def _look(problem: Problem, loss: Loss, weights: Floats) -> _Point:
 
 
 def _moments(loss: Loss, block: Block) -> Floats:
-    return kernel.active.fold(block, loss, np.zeros(block.features + 1), None)[0]
+    return kernel.active.fold(block, loss, np.zeros(block.features + 1), np.append(np.zeros(block.features), -1.0))[0]
