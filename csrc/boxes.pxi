@@ -151,7 +151,7 @@ cdef void plan_box(
             add_to_plan(plan, level, start, stop, plan.box_count)
             plan.box_count += 1
             level += 1
-            sample = gather_rows(sample, plan.kept, kept, unused)
+            sample = gather_rows(sample, plan.kept, kept, unused, 0)
             unused += strip_count(kept) * sample.pitch
         if count >= FEWEST_TO_SPLIT and depth < 64:
             first = split_sets(
@@ -214,7 +214,7 @@ def score_boxes(
                 tables[level], settings, Box(&origin[0], &boxes[box, 0, 0], &boxes[box, 1, 0]),
                 &totals[sets + box * moments], &kept[0]
             )
-            tables[level + 1] = gather_rows(tables[level], &kept[0], count, unused[level])
+            tables[level + 1] = gather_rows(tables[level], &kept[0], count, unused[level], 0)
             unused[level + 1] = unused[level] + strip_count(count) * tables[0].pitch
     return result
 

@@ -119,6 +119,9 @@ cdef void project_rows(
         while k + WIDE_SETS <= outputs:
             project_tile(x, inputs, matrix + k * (inputs + 1), WIDE_SETS, TILE_VECTORS, out + k * STRIP)
             k += WIDE_SETS
+        if k + WIDE_SETS // 2 <= outputs:
+            project_tile(x, inputs, matrix + k * (inputs + 1), WIDE_SETS // 2, TILE_VECTORS, out + k * STRIP)
+            k += WIDE_SETS // 2
         while k < outputs:
             project_tile(x, inputs, matrix + k * (inputs + 1), 1, LONE_VECTORS, out + k * STRIP)
             k += 1

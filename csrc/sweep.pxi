@@ -74,13 +74,6 @@ cdef void drop_in_cells(
                 recent[i] = 0
 
 
-cdef inline void add_compensated(double* total, double term) noexcept nogil:
-    """Kahan's sum: `total[1]` carries what `total[0]` lost."""
-    cdef double corrected = term - total[1], result = total[0] + corrected
-    total[1] = (result - total[0]) - corrected
-    total[0] = result
-
-
 cdef void add_running_losses(
     const double* sums, const double* values, size count, size direction, double* out
 ) noexcept nogil:

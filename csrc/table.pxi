@@ -75,32 +75,44 @@ cdef inline vec row_weights(Table table, size row) noexcept nogil:
     return weights
 
 
+cdef inline void store_row_weights(Table batch, double* weights) noexcept nogil:
+    cdef size i
+    for i in range(STRIP * strip_count(batch.rows) // LANES):
+        store(weights + i * LANES, load(row_at(batch, i * LANES) + batch.pitch - STRIP) if batch.weighted else splat(1))
+    for i in range(batch.rows, STRIP * strip_count(batch.rows)):
+        weights[i] = 0
+
+
 cdef inline vec column_or_one(Table table, size row, size weight) noexcept nogil:
     """What multiplies the weight: a feature, or 1 for the intercept."""
     return load(row_at(table, row) + weight * STRIP) if weight < table.features else splat(1)
 
 
-cdef Table gather_rows(Table table, const int64_t* rows, size count, double* to) noexcept nogil:
-    """Copy `rows` into a new table at `to`. With ascending rows, `to` may be the table itself."""
+cdef Table gather_rows(Table table, const int64_t* rows, size count, double* to, size first) noexcept nogil:
+    """Copy `rows` into a table at `to`, from its row `first` on. With ascending rows, `to` may be the table itself."""
     cdef const double* source
     cdef double* target
     cdef size i, j, columns = table.pitch // STRIP
     for i in range(count):
-        source, target = row_at(table, rows[i]), to + offset_of(table.pitch, i)
+        source, target = row_at(table, rows[i]), to + offset_of(table.pitch, first + i)
         if columns == 4:  # the loop below costs more than its copies when it is this short
             for j in range(4):
                 target[j * STRIP] = source[j * STRIP]
         else:
             for j in range(columns):
                 target[j * STRIP] = source[j * STRIP]
-    for i in range(count, STRIP * strip_count(count)):
+    for i in range(first + count, STRIP * strip_count(first + count)):
         for j in range(columns):
             to[offset_of(table.pitch, i) + j * STRIP] = 0
-    table.data, table.rows = to, count
+    table.data, table.rows = to, first + count
     return table
 
 
-def gather(block, const int64_t[::1] rows, double[:, :, ::1] out):
+def gather(block, const int64_t[::1] rows, double[:, :, ::1] out, size first=0):
     cdef Table table = table_of(block)
     with nogil:
-        gather_rows(table, &rows[0], rows.shape[0], &out[0, 0, 0])
+        gather_rows(table, &rows[0], rows.shape[0], &out[0, 0, 0], first)
+
+
+def cache_line_offset(const double[::1] memory):
+    return <char*>on_cache_line(<double*>&memory[0]) - <char*>&memory[0]

@@ -96,3 +96,32 @@ def raise_floors(sets, const double[:, ::1] planes, double[::1] floors):
                 for i in range(batch.rows):
                     floor[i] = max(floor[i], heights[i])
             start += step
+
+
+cdef inline double weight_dot(Table batch, size weight, bint absolute, const double* factors) noexcept nogil:
+    """Like `column_dot`, for any weight: the intercept's column is ones."""
+    cdef vec even = splat(0), odd = splat(0)
+    cdef size row = 0
+    if weight < batch.features:
+        return column_dot(batch, weight, 0, absolute, factors)
+    while row < STRIP * strip_count(batch.rows):
+        even, odd = even + load(factors + row), odd + load(factors + row + LANES)
+        row += 2 * LANES
+    return lane_sum(even + odd)
+
+
+def column_sums(block, const double[::1] factors, bint absolute):
+    cdef Table table = table_of(block), batch
+    cdef size step = batch_rows(table), start = 0, j
+    result = np.zeros((table.features + 1, 2))
+    cdef double[:, ::1] sums = result
+    with nogil:
+        while start < table.rows:
+            batch = rows_from(table, start, step)
+            for j in range(table.features + 1):
+                if absolute:
+                    add_compensated(&sums[j, 0], weight_dot(batch, j, True, &factors[start]))
+                else:
+                    add_compensated(&sums[j, 0], weight_dot(batch, j, False, &factors[start]))
+            start += step
+    return result[:, 0].copy()

@@ -50,6 +50,13 @@ cdef inline size append_set_bits(uint64_t bits, size first, int64_t* to, size co
     return count
 
 
+cdef inline void add_compensated(double* total, double term) noexcept nogil:
+    """Kahan's sum: `total[1]` carries what `total[0]` lost."""
+    cdef double corrected = term - total[1], result = total[0] + corrected
+    total[1] = (result - total[0]) - corrected
+    total[0] = result
+
+
 cdef inline double* on_cache_line(double* memory) noexcept nogil:
     """At most 8 doubles further on."""
     return <double*>((<size_t>memory + 63) // 64 * 64)

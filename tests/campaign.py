@@ -17,10 +17,12 @@ import numpy as np
 
 import fastloss as fl
 from fastloss import kernel
+from fastloss.losses import parse_loss
 
 from . import forcing
-from .exact import assert_promised, rival_weights, score_range
-from .examples import SHAPES, awkward
+from .exact import assert_promised, score_range
+from .examples import CONVEX, LOSSES, SHAPES, awkward, divisible, varied
+from .rivals import rival_weights, values_to_beat
 
 
 class Case(NamedTuple):
@@ -35,6 +37,17 @@ class Case(NamedTuple):
     @property
     def orders(self):
         return fl.Dataset(self.X, self.y, sample_weight=self.sample_weight)
+
+    @property
+    def is_near_overflow(self):
+        """Whether some product that a loss or its slope needs comes within 1e30 of the largest float."""
+        sizes = np.abs(np.column_stack([self.X, self.y]))
+        with np.errstate(divide="ignore"):
+            most, least = np.log10(sizes.max(axis=0)), np.log10(np.abs(self.y).min())
+        parsed = parse_loss(self.loss)
+        weights = most[-1] - most[np.isfinite(most)].min(initial=0)
+        slopes = max(most.max(), 0) + (-least if parsed.relative else most[-1] if parsed.is_curved else 0)
+        return max(weights, slopes) > 278
 
     def range(self, weights):
         return score_range(self.X, self.y, weights, self.loss, self.sample_weight)
@@ -51,18 +64,18 @@ def make_case(rng, convex, most_rows):
     # Powers of two keep ties exact; 2**480 is about 1e144, and the data has more on top.
     top = rng.choice([0, 0, 40, 200, 498])
     scales = 2.0 ** rng.integers(-top, top + 1, features + 1)
+    example = str(rng.choice(CONVEX if convex else LOSSES))
+    if parse_loss(example).is_curved and parse_loss(example).is_kinked:  # or else one part is lost in the other
+        scales[-1] = np.clip(scales[-1], 2.0**-20, 2.0**20)
     unit, steps = scales[-1], scales[-1] / np.append(scales[:-1], 1)
     sample_weight = [None, None, rng.integers(0, 4, rows) + 0.0, np.exp(rng.normal(0, 4, rows))][rng.integers(4)]
     if sample_weight is not None:
         sample_weight[0] += 1
         sample_weight *= 2.0 ** rng.integers(-top, top + 1)
-    level, width = rng.choice([0.01, 0.25, 0.5, 0.9, 0.99]), float(unit * rng.choice([1e-9, 1e-3, 0.25, 1, 5, 1e3]))
-    losses = ["mse", "rmse", "mae", "mae", "max", f"quantile:{level}", f"expectile:{level}", f"huber:{width!r}"]
-    losses += [] if convex else [f"outside:{float(unit * rng.integers(3))!r},{float(unit * rng.integers(3))!r}"]
+    # The distances in a loss may lie far from those in the table, or be whole numbers like its misses.
+    loss = varied(example, rng, unit * rng.choice([1e-6, 0.25, 1, 1, 300]))
     sizes = np.append(np.maximum(np.median(np.abs(X), axis=0), 1), 1)
-    return Case(
-        shape, X * scales[:-1], y * unit, weights * steps, sample_weight, str(rng.choice(losses)), steps / sizes
-    )
+    return Case(shape, X * scales[:-1], divisible(y, loss) * unit, weights * steps, sample_weight, loss, steps / sizes)
 
 
 def candidates(case, rng):
@@ -126,6 +139,19 @@ def check_sweep(rng):
             assert case.range(at(end + side * 1e-4 * case.steps[column]))[1] >= least[0]
 
 
+def check_exact_sweep(rng):
+    case = make_case(rng, False, 150)
+    orders, column = case.orders, rng.integers(len(case.weights))
+    with forcing.shortcuts():
+        found = fl.sweep(orders, case.weights, orders.names[column], case.loss)
+    with np.errstate(all="ignore"):
+        values = values_to_beat(case.X, case.y, case.weights, column, case.loss, case.sample_weight)
+    values = [found.best_value, *values[np.abs(values) < 1e9 * case.steps[column]], *found.values[::10]]
+    sets = fl.grid(orders, case.weights, {orders.names[column]: values})
+    case.check(found.best_loss, sets[0])
+    assert case.range(sets[0])[0] <= case.range(sets[fl.evaluate(orders, sets, case.loss).argmin()])[1]
+
+
 def check_fit(rng):
     case = make_case(rng, True, 700)
     with forcing.shortcuts():
@@ -144,18 +170,23 @@ def check_fit(rng):
 
 
 BUILDS = kernel.runnable()
-CHECKS = (check_evaluate, check_best, check_sweep, check_fit)
+CHECKS = (check_evaluate, check_best, check_sweep, check_fit, check_exact_sweep)
+
+
+def case_of(seed):
+    check = CHECKS[seed % len(CHECKS)]
+    return make_case(np.random.default_rng(seed), check in (check_sweep, check_fit), 700 if check is check_fit else 150)
 
 
 def run(seed):
     """The case's outcome: "right", or "refused" if its numbers overflow. Anything else raises."""
     rng, before = np.random.default_rng(seed), kernel.name
-    kernel.use(BUILDS[seed // 8 % len(BUILDS)])
+    kernel.use(BUILDS[seed // 10 % len(BUILDS)])
     try:
-        with forcing.small_blocks() if seed // 4 % 2 else nullcontext():
+        with forcing.small_blocks() if seed // 5 % 2 else nullcontext():
             CHECKS[seed % len(CHECKS)](rng)
     except ValueError as error:
-        if "overflow" not in str(error):
+        if "overflow" not in str(error) or not case_of(seed).is_near_overflow:
             raise
         return "refused"
     finally:
@@ -172,8 +203,8 @@ def main(first, count):
         except Exception as error:
             outcomes["failed"] += 1
             place = traceback.extract_tb(error.__traceback__)[-1]
-            case = make_case(np.random.default_rng(seed), seed % 4 > 1, 700 if seed % 4 == 3 else 150)
-            print(seed, CHECKS[seed % 4].__name__, case.shape, case.X.shape, case.loss, end=" ")
+            case = case_of(seed)
+            print(seed, CHECKS[seed % len(CHECKS)].__name__, case.shape, case.X.shape, case.loss, end=" ")
             print(f"{place.name}:{place.lineno} {error!r:.120}", flush=True)
     print(dict(outcomes))
     return int(outcomes["failed"] > 0)

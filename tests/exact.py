@@ -1,4 +1,4 @@
-"""The truth that results are held to: exact fractions for scores, and HiGHS for minima."""
+"""The truth that results are held to: the accuracy promise in exact fractions."""
 
 import math
 import re
@@ -7,7 +7,6 @@ from decimal import Decimal
 from fractions import Fraction
 
 import numpy as np
-from scipy import optimize
 
 RELATIVE = Fraction(1, 10**12)
 ROUNDINGS = 4  # the promise's multiple of each miss's rounding
@@ -71,91 +70,3 @@ def _to_float(value, root):
 def assert_promised(score, X, y, weights, loss, sample_weight=None):
     low, high = score_range(X, y, weights, loss, sample_weight)
     assert low <= score <= high, f"{loss} is {score!r}, not within [{low!r}, {high!r}]"
-
-
-def rival_weights(X, y, loss, sample_weight=None):
-    """Another solver's minimiser, or None if it fails. Columns are standardised first, to give it its best chance."""
-    s = np.ones(len(y)) if sample_weight is None else sample_weight / sample_weight.max()
-    centre = np.median(X, axis=0)
-    sizes, unit = np.abs(X - centre).max(axis=0), np.median(np.abs(y)) or np.abs(y).max() or 1.0
-    sizes[sizes == 0] = math.inf
-    A, b, s = np.column_stack([(X - centre) / sizes, np.ones(len(y))])[s > 0], y[s > 0] / unit, s[s > 0]
-    parts = list(summands(loss))
-    if loss == "max":
-        found = _minimax(A, b)
-    elif all(name in _HINGES for _, name, _ in parts):
-        hinges = [(f * c, sign, at / unit) for f, name, settings in parts for c, sign, at in _HINGES[name](*settings)]
-        found = _linear_program(A, b, s / np.abs(b) if loss == "mape" else s, hinges)
-    else:
-        found = _newton(A, b, s, parts, unit)
-    if found is None:
-        return None
-    slopes = found[: A.shape[1] - 1] * unit / sizes
-    return np.append(slopes, found[A.shape[1] - 1] * unit - slopes @ centre)
-
-
-# Each linear loss as a sum of c * max(0, sign * r - threshold).
-_HINGES = {
-    "mae": lambda: [(1, 1, 0), (1, -1, 0)],
-    "mape": lambda: [(1, 1, 0), (1, -1, 0)],
-    "quantile": lambda q: [(1 - q, 1, 0), (q, -1, 0)],
-    "early": lambda start=0: [(1, 1, start)],
-    "late": lambda start=0: [(1, -1, start)],
-}
-# Each smooth loss's first two derivatives.
-_DERIVATIVES = {
-    "mse": lambda r: (2 * r, 2),
-    "rmse": lambda r: (2 * r, 2),
-    "expectile": lambda r, q: (2 * np.where(r < 0, q, 1 - q) * r, 2 * np.where(r < 0, q, 1 - q)),
-    "huber": lambda r, d: (np.clip(r, -d, d), np.abs(r) <= d),
-}
-
-
-def _minimax(A, b):
-    count = A.shape[1]
-    constraints = np.column_stack([np.vstack([A, -A]), -np.ones(2 * len(b))])
-    bounds = [(None, None)] * count + [(0, None)]
-    return optimize.linprog(np.eye(count + 1)[-1], constraints, np.append(b, -b), bounds=bounds).x
-
-
-def _linear_program(A, b, s, hinges):
-    """By HiGHS, on the dual, whose multipliers are the weights."""
-    costs = np.concatenate([sign * b + threshold for _, sign, threshold in hinges])
-    caps = np.concatenate([c * s for c, _, _ in hinges])
-    balance = np.hstack([sign * A.T for _, sign, _ in hinges])
-    found = optimize.linprog(costs, A_eq=balance, b_eq=np.zeros(A.shape[1]), bounds=np.column_stack([0 * caps, caps]))
-    return found.eqlin.marginals if found.status == 0 else None
-
-
-def _newton(A, b, s, parts, unit):
-    """Newton's method with an exact line search. Kinks are rounded off, ever less."""
-    z = np.linalg.lstsq(A * np.sqrt(s)[:, None], b * np.sqrt(s), rcond=1e-13)[0]
-
-    def derivatives(z, rounded):
-        r, slope, curvature = (A @ z - b) * unit, 0, 0
-        for factor, name, settings in parts:
-            for c, sign, at in _HINGES[name](*settings) if name in _HINGES else []:
-                t = (sign * r - at) / rounded
-                slope = slope + factor * c * sign * np.clip(t, 0, 1)
-                curvature = curvature + factor * c / rounded * ((t >= 0) & (t <= 1))
-            if name not in _HINGES:
-                first, second = _DERIVATIVES[name](r, *settings)
-                slope, curvature = slope + factor * first, curvature + factor * second
-        return s * slope, s * curvature * unit
-
-    def rate(length, z, step, rounded):
-        return derivatives(z + length * step, rounded)[0] @ (A @ step)
-
-    has_kinks = any(name in _HINGES for _, name, _ in parts)
-    with np.errstate(all="ignore"):
-        for rounded in unit * np.repeat(10.0 ** -np.arange(1, 10 if has_kinks else 5), 10):
-            slopes, curvatures = derivatives(z, rounded)
-            hessian = A.T @ (A * (curvatures + 1e-12 * (curvatures.max() or 1) * s)[:, None])
-            if not np.isfinite(hessian).all():
-                return None
-            step, far = -np.linalg.lstsq(hessian, A.T @ slopes, rcond=1e-15)[0], 1.0
-            while rate(far, z, step, rounded) < 0 and far < 1e30:
-                far *= 4
-            if rate(0, z, step, rounded) < 0 <= rate(far, z, step, rounded):
-                z = z + step * optimize.brentq(rate, 0, far, (z, step, rounded), 1e-300, 1e-10, disp=False)
-    return z

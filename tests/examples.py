@@ -1,18 +1,38 @@
 """Orders for tests."""
 
+import re
+
 import numpy as np
 
 from fastloss.losses import EXAMPLES, parse_loss
 
 # A new loss is tested as soon as it has an example in `fastloss.losses`.
 SUMS = ("early+4*late+6*late:5", "early:2+late:3", "0.5*huber:2+0.1*mse+3*late:1", "early+4*late+50*outside:inf,15")
-LOSSES = tuple(name for name in EXAMPLES if name not in ("mape", "early", "late:15"))
+LOSSES = (*EXAMPLES, *SUMS)
 CONVEX = tuple(name for name in LOSSES if parse_loss(name).is_convex)
+ABSOLUTE = tuple(name for name in CONVEX if not parse_loss(name).relative)
+TWO_SIDED = tuple(name for name in CONVEX if not parse_loss(name).is_one_sided)
 
 NAMES = ["km", "lights", "couriers"]
 X = [[1, 2, 4], [2, 0, 3], [3, 4, 6], [4, 3, 1], [2, 1, 2]]
 MINUTES = [12, 12.5, 20, 24, 48.5]
 RULE = {"km": 3, "lights": 1.5, "couriers": -0.5, "intercept": 8}
+
+
+def varied(loss, rng, unit=1.0):
+    """The loss with other settings: a level is replaced, and a setting of 1 or more is a distance in `unit`s."""
+
+    def other(found):
+        if float(found[0]) < 1:
+            return str(rng.choice([0.01, 0.25, 0.5, 0.9, 0.99]))
+        return repr(float(float(found[0]) * unit * rng.choice([1e-3, 0.2, 1, 1, 3])))
+
+    return re.sub(r"(?<=[:,])[\d.]+", other, loss)
+
+
+def divisible(y, loss):
+    """The targets, without the zeros that mape refuses."""
+    return np.where(np.asarray(y) == 0, 1, y) if parse_loss(loss).relative else y
 
 
 def deliveries(rows, features=3, seed=0):

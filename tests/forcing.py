@@ -5,7 +5,7 @@ from unittest import mock
 
 from fastloss.engine import scan
 from fastloss.scoring import boxes, factor, pruning, routes
-from fastloss.solvers import kinked
+from fastloss.solvers import preprocessing
 
 
 @contextmanager
@@ -18,7 +18,7 @@ def shortcuts():
             (boxes, "LEAST_GAIN", 0.0),
             (factor, "factor_pays", lambda *_: True),
             (pruning, "_plane_cost", lambda *_: 0.001),
-            (kinked, "DIRECT_ROWS", 100),
+            (preprocessing, "DIRECT_ROWS", 100),
         ]:
             stack.enter_context(mock.patch.object(module, name, value))
         yield
@@ -28,4 +28,18 @@ def shortcuts():
 def small_blocks(rows=48):
     """Every pass is cut into many blocks, so that every merge runs."""
     with mock.patch.object(scan, "task_rows", lambda *_: rows):
+        yield
+
+
+WAYS = ("tame", "guarded", "direct")
+
+
+@contextmanager
+def only(*ways):
+    """`fit` may use no other of its `WAYS`."""
+    with ExitStack() as stack:
+        for way in set(WAYS) - set(ways):
+            stack.enter_context(mock.patch(f"fastloss.solvers.{way}.propose", lambda *_, **__: iter(())))
+        if "tame" not in ways:
+            stack.enter_context(mock.patch("fastloss.solvers.tame.is_worth_a_try", lambda _: False))
         yield

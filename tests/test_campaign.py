@@ -2,25 +2,28 @@
 
 import pytest
 
-from . import campaign
+from . import campaign, realistic
 
+# Kinds of case that were once wrong or refused.
 ONCE_FAILED = {
-    1623: "the factor spread a huge row's rounding over the others",
-    2815: "likewise, with one feature",
-    2022: "Newton's method went on after its loss had overflowed",
-    7338: "the least loss of a sweep was not scored at the middle of its interval",
-    2383: "boxes were centred on one huge row",
-    1922: "likewise, where that row had most of the weight",
-    10694: "under max, the rounding of a huge row passed for a flat bottom",
-    3410: "a Huber width below rounding passed for a flat bottom",
+    1048: "under max, rows that tied only beside a wild outlier were forced onto the bound",
+    2419: "under mape, the padding's multipliers passed for a row's",
+    4627: "likewise, where a kink was far steeper than the curvature",
+    7133: "a direction of slope 1e-7 was lost in Cholesky's method",
+    12272: "under a one-sided loss, the minimum lay millions of misses away",
 }
 
 
-@pytest.mark.parametrize("first", range(0, 320, 40))
+@pytest.mark.parametrize("first", range(0, 400, 40))
 def test_the_first_cases(first):
-    assert [campaign.run(seed) for seed in range(first, first + 40)].count("right") > 30
+    assert {campaign.run(seed) for seed in range(first, first + 40)} == {"right"}
 
 
 @pytest.mark.parametrize("seed", ONCE_FAILED)
 def test_cases_that_once_failed(seed):
-    assert campaign.run(seed) == ("refused" if seed == 2022 else "right")
+    assert campaign.run(seed) == "right"
+
+
+@pytest.mark.parametrize("seed", [5, 14, 24, 25, 37, 105])
+def test_realistic_tables(seed):
+    assert {loss: fault for loss, fault in realistic.run(seed)[1].items() if fault} == {}

@@ -102,6 +102,17 @@ def test_sweep(orders):
     assert "mse is least at km = 5: 204" in run("sweep", *orders, "--weights", SET, "--grid", "km")
 
 
+def test_costs_of_ones_own(orders):
+    cost = "early+4*late+50*outside:inf,15"
+    result = run_json("score", *orders, "--weights", SET, "--loss", cost, "--loss", "mape")
+    assert result["losses"] == {cost: 37.2, "mape": approx(34 / 48.5 / 5)}
+    result = run_json(
+        "sweep", *orders, "--weights", SET, "--grid", "intercept", "--loss", "outside:40,0", "--loss", "mae"
+    )
+    assert result["sweeps"]["outside:40,0"]["best_interval"] == [42, 48]
+    assert run_json("fit", *orders, "--features", "km", "--loss", "early+100*late")["loss"] == approx(20.2)
+
+
 def test_explain_names_orders_and_their_text_stays_text(orders, tmp_path):
     arguments = ["explain", *orders, "--weights", SET, "--loss", "mse", "--top", 2]
     assert run_json(*arguments)["rows"] == [4, 0]

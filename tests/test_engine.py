@@ -17,7 +17,7 @@ import pytest
 import fastloss as fl
 from fastloss import kernel
 from fastloss.engine.merge import OrderedMerge
-from fastloss.engine.threads import thread_count
+from fastloss.engine.threads import run_tasks, thread_count
 
 from .examples import CONVEX, LOSSES, RULE, around, deliveries
 
@@ -61,6 +61,11 @@ def test_many_threads_share_one_dataset(table):
         assert list(pool.map(lambda loss: every_answer(shared, weights, loss, 3), losses * 3)) == expected * 3
 
 
+def test_a_dataset_shows_no_cache(five):
+    fl.fit(five, "mse")
+    assert {name for name in vars(five) if not name.startswith("_")} == {"schema", "block"}
+
+
 def test_summaries_merge_alike_in_any_order():
     for order in permutations(range(5)):
         merged = OrderedMerge(lambda a, b: f"({a}{b})")
@@ -86,7 +91,7 @@ LONG_JOBS = {
         orders, weights, "x0", "outside:1,1", sets[:, 0], threads=threads
     ),
     "fit": lambda orders, weights, sets, threads: fl.fit(orders, "quantile:0.9", threads=threads),
-    "newton": lambda orders, weights, sets, threads: fl.fit(orders, "expectile:0.99", threads=threads),
+    "smooth": lambda orders, weights, sets, threads: fl.fit(orders, "expectile:0.99", threads=threads),
     "minimax": lambda orders, weights, sets, threads: fl.fit(orders, "max", threads=threads),
 }
 
@@ -123,6 +128,13 @@ def test_datasets_and_results_pickle(five):
     assert pickle.loads(pickle.dumps(fl.objective(five, "mae")))(RULE) == 6.8
 
 
+def two_threads_meet():
+    """The calling thread would finish any job alone, so only tasks that wait for each other show a dead pool."""
+    barrier = threading.Barrier(2, timeout=20)
+    run_tasks(lambda _: barrier.wait(), 2, 2)
+    return not barrier.broken
+
+
 @pytest.mark.native
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_threads_work_after_fork(table):
@@ -130,6 +142,7 @@ def test_threads_work_after_fork(table):
     orders, sets = fl.Dataset(X, y), around(weights, 100, 1)
     expected = fl.evaluate(orders, sets, "mae", threads=2)
     with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(two_threads_meet).get(timeout=120)
         scores = pool.apply_async(fl.evaluate, (orders, sets, "mae"), {"threads": 2}).get(timeout=120)
     assert scores.tolist() == expected.tolist()
 

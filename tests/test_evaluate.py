@@ -12,7 +12,7 @@ import fastloss as fl
 
 from . import forcing
 from .exact import assert_promised
-from .examples import LOSSES, around, deliveries
+from .examples import LOSSES, around, deliveries, divisible
 
 
 def assert_like_reference(X, y, sets, loss, **options):
@@ -68,6 +68,7 @@ def test_generated_tables_keep_the_promise(build, loss, data, rows, features):
     X, y, weights = (
         data.draw(arrays(float, shape, elements=numbers)) for shape in [(rows, features), rows, features + 1]
     )
+    y = divisible(y, loss)
     assert_promised(fl.evaluate(fl.Dataset(X, y), weights, loss), X, y, weights, loss)
     assert_promised(fl.reference.evaluate(X, y, weights, loss), X, y, weights, loss)
 
@@ -113,7 +114,7 @@ def test_outside_counts_each_side_by_its_own_threshold():
 
 
 def test_overflow_gives_infinity_or_an_error(build):
-    orders = fl.Dataset([[1e150, 1e150]] * 20, [0] * 20)
+    orders = fl.Dataset([[1e150, 1e150]] * 20, [1] * 20)
     assert fl.evaluate(orders, [1e100, 0, 0], "mse") == np.inf
     assert fl.evaluate(orders, [1e100, 0, 0], "mae") == pytest.approx(1e250)
     for loss in LOSSES:

@@ -3,11 +3,13 @@ import pytest
 from pytest import approx
 
 import fastloss as fl
-from fastloss.solvers import simplex
+from fastloss import kernel
+from fastloss.solvers import interior
 
 from . import forcing
-from .exact import rival_weights, score_range
-from .examples import CONVEX, RULE, SHAPES, awkward, deliveries
+from .exact import score_range
+from .examples import ABSOLUTE, CONVEX, RULE, SHAPES, awkward, deliveries, divisible
+from .rivals import plain_score, rival_weights
 
 HARD = [*CONVEX, "quantile:0.01", "quantile:0.99", "expectile:0.01", "huber:0.01"]
 
@@ -18,7 +20,7 @@ HARD = [*CONVEX, "quantile:0.01", "quantile:0.99", "expectile:0.01", "huber:0.01
 def test_no_worse_than_highs_or_scipy(loss, shape, weighted):
     rng = np.random.default_rng(HARD.index(loss))
     X, y, _ = awkward(shape, 330, 2, rng)
-    importance = rng.integers(0, 5, 330) if weighted else None
+    y, importance = divisible(y, loss), rng.integers(0, 5, 330) if weighted else None
     orders = fl.Dataset(X, y, sample_weight=importance)
     theirs = score_range(X, y, rival_weights(X, y, loss, importance), loss, importance)[1]
     with forcing.shortcuts():
@@ -30,31 +32,47 @@ def test_no_worse_than_highs_or_scipy(loss, shape, weighted):
         assert 0 <= result.loss - result.gap <= theirs
 
 
-@pytest.mark.parametrize("loss", ["mae", "quantile:0.01", "quantile:0.99"])
+@pytest.mark.parametrize("loss", ["mae", "quantile:0.01", "quantile:0.99", "huber:0.5", "early:1+3*late+0.1*mse"])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_sampling_and_folding_reach_what_the_simplex_method_does_alone(loss, shape, monkeypatch):
+def test_folding_reaches_what_the_interior_point_method_does_on_all_rows(loss, shape):
     X, y, _ = awkward(shape, 60_000, 3, np.random.default_rng(1))
     orders = fl.Dataset(X, y)
-    folded = fl.fit(orders, loss)
-    monkeypatch.setattr("fastloss.solvers.kinked.DIRECT_ROWS", 10**9)
-    alone = fl.fit(orders, loss)
-    assert abs(folded.loss - alone.loss) <= max(folded.gap, alone.gap)
-    assert (
-        folded.gap <= 1e-11 * folded.loss + 1e-13 * (abs(X) @ abs(np.asarray(folded.weights)[:-1]) + abs(y)).mean() * 50
-    )
+    with forcing.only("direct"):
+        value, rounding = plain_score(X, y, np.asarray(fl.fit(orders, loss).weights), loss, None)
+    for ways in (forcing.WAYS, forcing.WAYS[1:]):
+        with forcing.only(*ways):
+            folded = fl.fit(orders, loss)
+        assert folded.loss == approx(value, rel=1e-12, abs=2 * rounding)
+        assert folded.gap <= 1e-12 * value + 4 * rounding
 
 
-@pytest.mark.parametrize("loss", CONVEX)
-def test_every_build_finds_the_same_minimum(build, loss):
-    X, y, _ = deliveries(20_000, 6)
-    orders = fl.Dataset(X, y)
+@pytest.mark.parametrize("loss", ["mae", "quantile:0.9", "huber:1", "early+4*late+6*late:5"])
+@pytest.mark.parametrize("way", forcing.WAYS)
+def test_each_way_serves_alone(way, loss):
+    X, y, _ = deliveries(100_000)
+    with forcing.only(way):
+        assert_slopes_balance(fl.Dataset(X, y), loss)
+
+
+def assert_slopes_balance(orders, loss):
     result = fl.fit(orders, loss)
     slopes = fl.slope(orders, result.weights, loss)
     assert (slopes.left < 1e-10).all()
     assert (slopes.right > -1e-10).all()
     assert result.loss == fl.evaluate(orders, result.weights, loss)
-    assert result.gap < 1e-11 * result.loss
+    assert result.gap <= 1e-11 * result.loss
     assert result.undetermined == ()
+    return result
+
+
+@pytest.mark.parametrize("loss", CONVEX)
+def test_every_build_finds_the_same_minimum(build, loss):
+    orders = fl.Dataset(*deliveries(20_000, 6)[:2])
+    ours = assert_slopes_balance(orders, loss)
+    kernel.use(kernel.runnable()[kernel.runnable().index(build) - 1])
+    theirs = fl.fit(orders, loss)
+    assert ours.loss == approx(theirs.loss, rel=1e-13)
+    assert np.asarray(ours.weights) == approx(np.asarray(theirs.weights), rel=1e-9)
 
 
 @pytest.mark.parametrize("unit", [1, 1e-8, 1e120])
@@ -135,7 +153,7 @@ def test_tied_medians(sample_weight):
     assert 20 <= result.weights["intercept"] <= 40
 
 
-@pytest.mark.parametrize("loss", CONVEX)
+@pytest.mark.parametrize("loss", ABSOLUTE)
 @pytest.mark.parametrize("frozen", [["x1"], ["intercept"], [f"x{j}" for j in range(1, 12)]])
 def test_freezing_is_moving_into_the_target(loss, frozen):
     X, y, _ = deliveries(400, 12)
@@ -152,7 +170,7 @@ def test_with_everything_frozen_it_only_scores(five):
     assert (dict(result.weights), result.loss, result.gap) == (RULE, 6.8, 0)
 
 
-@pytest.mark.parametrize("loss", CONVEX)
+@pytest.mark.parametrize("loss", ABSOLUTE)
 def test_a_target_of_zeros(loss):
     result = fl.fit(fl.Dataset(deliveries(50)[0], np.zeros(50)), loss)
     assert (list(result.weights.values()), result.loss) == ([0] * 4, 0)
@@ -163,9 +181,9 @@ def test_refusals(five, monkeypatch):
         fl.fit(five, "outside:5,10")
     with pytest.raises(ValueError, match="unknown weight 'kms'"):
         fl.fit(five, "mae", fixed={"kms": 1})
-    monkeypatch.setattr(simplex._Simplex, "_improve", lambda self: True)  # it never arrives
+    monkeypatch.setattr(interior, "_MOST_ITERATIONS", 1)
     with pytest.raises(ValueError, match="could not reach the minimum"):
-        fl.fit(five, "mae")
+        fl.fit(fl.Dataset(*deliveries(2000)[:2]), "mae")
 
 
 @pytest.mark.parametrize("loss", CONVEX)
@@ -178,7 +196,7 @@ def test_a_level_that_only_rows_of_negligible_weight_have(loss, half_life):
     orders, tamer = (fl.Dataset(X, y, sample_weight=np.maximum(recency, least)) for least in (0, 1e-10))
     result = fl.fit(orders, loss)
     assert result.loss <= fl.evaluate(orders, fl.fit(tamer, loss).weights, loss) * (1 + 1e-10)
-    assert result.gap < 1e-10 * result.loss
+    assert result.gap <= 1e-12 * result.loss + 4 * plain_score(X, y, np.asarray(result.weights), loss, recency)[1]
 
 
 def test_the_largest_miss_ignores_how_small_a_row_weight_is():

@@ -8,9 +8,11 @@ import scipy.linalg
 from pytest import approx
 
 import fastloss as fl
+from fastloss.losses import parse_loss
 
-from .exact import rival_weights
 from .examples import LOSSES
+from .rivals import rival_weights
+from .test_cli import run_json
 
 NIST = ["Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley", *(f"Wampler{n}" for n in range(1, 6))]
 
@@ -48,7 +50,7 @@ def flights(real_data):
     return fl.read(real_data / "flights.parquet", "arr_delay", ["dep_delay", "distance"], missing="drop")
 
 
-@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("loss", [name for name in LOSSES if not parse_loss(name).relative])
 def test_shortcuts_on_flights(flights, loss):
     assert (len(flights), flights.dropped) == (327_346, 9_430)
     values = {"dep_delay": np.arange(200, 301, 2) / 250, "intercept": np.arange(-100, 1, 2) / 10}
@@ -77,3 +79,12 @@ def test_fit_on_deliveries_matches_highs(real_data):
     assert fl.fit(part, "mae").loss <= fl.evaluate(part, rival_weights(rows[:, :-1], rows[:, -1], "mae"), "mae") * (
         1 + 1e-10
     )
+
+
+def test_a_cost_of_ones_own_on_deliveries_matches_highs(real_data):
+    path, loss = real_data / "deliveries.csv", "early+4*late+6*late:5"
+    options = ["--target", "time_to_delivery", "--features", "distance,item_*", "--categorical", "day"]
+    orders = fl.read(path, "time_to_delivery", ["distance", "item_*"], categorical=["day"])
+    rows = orders.block.to_rows()
+    theirs = fl.evaluate(orders, rival_weights(rows[:, :-1], rows[:, -1], loss), loss)
+    assert run_json("fit", path, *options, "--loss", loss)["loss"] == approx(theirs, rel=1e-11)

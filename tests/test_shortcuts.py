@@ -7,28 +7,29 @@ import pytest
 
 import fastloss as fl
 from fastloss import kernel
+from fastloss.data.relative import seen_by
 from fastloss.losses import parse_loss
 from fastloss.scoring import boxes, pruning
 
 from . import forcing
 from .exact import assert_promised, score_range
-from .examples import CONVEX, LOSSES, SHAPES, around, awkward, deliveries
+from .examples import CONVEX, LOSSES, SHAPES, around, awkward, deliveries, divisible
 
-FOLDED = [name for name in LOSSES if "mse" not in name]
+FOLDED = [name for name in LOSSES if not parse_loss(name).is_squares]
 
 
-def table(shape, rows=90, features=3):
+def table(shape, loss, rows=90, features=3):
     rng = np.random.default_rng(SHAPES.index(shape))
     X, y, weights = awkward(shape, rows, features, rng)
     steps = 1 / np.append(np.maximum(np.median(abs(X), axis=0), 1), 1)
     moves = np.vstack([np.zeros(features + 1), rng.integers(-8, 9, (400, features + 1)) / 16])
-    return X, y, weights + moves * steps, rng.integers(0, 4, rows) + (np.arange(rows) == 0)
+    return X, divisible(y, loss), weights + moves * steps, rng.integers(0, 4, rows) + (np.arange(rows) == 0)
 
 
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("shape", SHAPES)
 def test_forced_scores_keep_the_promise(build, shape, loss):
-    X, y, sets, importance = table(shape)
+    X, y, sets, importance = table(shape, loss)
     for sample_weight in (None, importance):
         orders = fl.Dataset(X, y, sample_weight=sample_weight)
         plain = fl.evaluate(orders, sets, loss)
@@ -43,9 +44,9 @@ def test_forced_scores_keep_the_promise(build, shape, loss):
 @pytest.mark.parametrize("loss", FOLDED)
 @pytest.mark.parametrize("shape", ["plain", "ties", "timestamps", "heavy"])
 def test_those_tables_really_fold(shape, loss):
-    X, y, sets, _ = table(shape)
+    X, y, sets, _ = table(shape, loss)
     with forcing.shortcuts():
-        assert boxes.box_route(fl.Dataset(X, y), sets, parse_loss(loss)) is not None
+        assert boxes.box_route(seen_by(parse_loss(loss), fl.Dataset(X, y)), sets, parse_loss(loss)) is not None
 
 
 @pytest.mark.parametrize("loss", FOLDED)
@@ -110,7 +111,7 @@ def test_a_dataset_makes_its_factor_once_and_bits_do_not_depend_on_it():
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("shape", SHAPES)
 def test_best_is_the_true_top(build, shape, loss):
-    X, y, sets, importance = table(shape, rows=40)
+    X, y, sets, importance = table(shape, loss, rows=40)
     orders = fl.Dataset(X, y, sample_weight=importance)
     scores = fl.evaluate(orders, sets, loss)
     with forcing.shortcuts():

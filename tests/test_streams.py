@@ -14,7 +14,7 @@ from distributed import Client, LocalCluster
 from pytest import approx
 
 import fastloss as fl
-from fastloss.solvers import kinked
+from fastloss.solvers import guarded
 
 from .examples import CONVEX, LOSSES, around, deliveries
 from .test_cli import run_json
@@ -100,9 +100,25 @@ def test_row_numbers_count_across_files(folder):
 
 
 def test_a_fit_that_may_keep_few_rows_is_still_exact(frame, folder, monkeypatch):
-    monkeypatch.setattr(kinked, "_STREAM_VALUES", 0)
+    monkeypatch.setattr(guarded, "MOST_VALUES", 0)
     exact = fl.fit(fl.read(frame, "minutes", **OPTIONS), "mae")
     assert fl.fit(fl.stream(folder, "minutes", **OPTIONS), "mae").loss == approx(exact.loss, rel=1e-13)
+
+
+@pytest.mark.parametrize("step", [1e3, 1e100, 1e-100])
+@pytest.mark.parametrize("loss", ["mse", "mae", "mape", "max"])
+def test_row_weights_may_drift_between_parts(tmp_path, step, loss):
+    X, y, _ = deliveries(2000, 1)
+    frame = pd.DataFrame({"km": X[:, 0], "minutes": y, "n": step ** (np.arange(2000) // 400 - 2.0) * X[:, 0]})
+    for part in range(5):
+        frame[400 * part : 400 * part + 400].to_parquet(tmp_path / f"{part}.parquet")
+    for ask in (
+        lambda orders: fl.evaluate(orders, [1, 8], loss),
+        lambda orders: fl.fit(orders, loss).loss,
+        lambda orders: fl.compare(orders, [1, 8], [1, 9], loss).stderr["mse"],
+    ):
+        loaded, streamed = (opener(tmp_path, "minutes", sample_weight="n") for opener in (fl.read, fl.stream))
+        assert ask(streamed) == approx(ask(loaded), rel=1e-12)
 
 
 def test_passes_are_as_documented(folder):

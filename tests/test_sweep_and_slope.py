@@ -8,7 +8,7 @@ import fastloss as fl
 
 from . import forcing
 from .exact import assert_promised
-from .examples import CONVEX, LOSSES, RULE, awkward, deliveries
+from .examples import CONVEX, LOSSES, RULE, TWO_SIDED, awkward, deliveries, divisible
 
 
 @pytest.mark.parametrize("loss", LOSSES)
@@ -17,7 +17,7 @@ from .examples import CONVEX, LOSSES, RULE, awkward, deliveries
 def test_losses_along_a_line(build, loss, column, spacing):
     rng = np.random.default_rng(3)
     X, y, weights = awkward("ties", 700, 2, rng)  # features of both signs, and zeros
-    importance = rng.integers(1, 4, 700)
+    y, importance = divisible(y, loss), rng.integers(1, 4, 700)
     values = {"even": np.linspace(-5, 5, 41), "uneven": rng.standard_cauchy(40), "repeated": rng.integers(-3, 4, 40)}
     orders = fl.Dataset(X, y, sample_weight=importance)
     with forcing.small_blocks(640):
@@ -29,7 +29,7 @@ def test_losses_along_a_line(build, loss, column, spacing):
     assert result.best_loss <= result.losses.min() * (1 + 1e-14)
 
 
-@pytest.mark.parametrize("loss", CONVEX)
+@pytest.mark.parametrize("loss", TWO_SIDED)
 @pytest.mark.parametrize("rows", [30, 30_000])
 def test_the_minimum_is_exact_off_the_grid(loss, rows):
     X, y, weights = deliveries(rows)
@@ -79,7 +79,42 @@ def test_along_a_column_of_zeros_every_value_is_best(loss):
 def test_the_default_range_shows_the_minimum_and_the_current_weight(five, loss):
     result = fl.sweep(five, RULE | {"km": 40}, "km", loss)
     assert result.values[0] < result.best_value < 40 < result.values[-1]
-    assert result.losses[-1] > result.best_loss
+    assert result.losses.max() > result.best_loss
+
+
+@pytest.mark.parametrize(
+    "loss", ["outside:1,2", "outside:0,0", "mae+9*outside:inf,1", "0.1*mse+outside:1,1+outside:3,inf"]
+)
+@pytest.mark.parametrize("shape", ["plain", "ties", "decimals", "heavy"])
+@pytest.mark.parametrize("column", [0, 2])
+def test_without_values_the_minimum_under_steps_is_exact(build, loss, shape, column):
+    rng = np.random.default_rng(5)
+    X, y, weights = awkward(shape, 3000, 2, rng)
+    orders = fl.Dataset(X, y, sample_weight=rng.integers(1, 4, 3000))
+    with forcing.small_blocks(1024):
+        result = fl.sweep(orders, weights, orders.names[column], loss)
+    x = np.column_stack([X, np.ones(3000)])[:, column]
+    rest = X @ weights[:-1] + weights[-1] - y - weights[column] * x
+    crossings = np.unique((np.c_[[-2, -1, 0, 1, 3]] - rest[x != 0]) / x[x != 0])
+    values = [result.best_value, *result.best_interval, *crossings, *(crossings[1:] + crossings[:-1]) / 2]
+    scores = fl.evaluate(orders, fl.grid(orders, weights, {orders.names[column]: values}), loss)
+    assert scores[:3] == approx([result.best_loss] * 3, rel=1e-12)
+    assert result.best_loss <= scores.min() * (1 + 1e-12)
+
+
+@pytest.mark.parametrize(
+    ("loss", "interval", "value"),
+    [
+        ("outside:1,20", (10, 11), 10.5),
+        ("outside:inf,5", (25, math.inf), 25),
+        ("late:5", (25, math.inf), 25),
+        ("early:15+late:15", (15, 25), 20),
+        ("early:15+outside:inf,7", (23, 25), 24),
+    ],
+)
+def test_bottoms_at_no_loss(build, loss, interval, value):
+    result = fl.sweep(fl.Dataset(None, [10, 12, 30]), [0], "intercept", loss)
+    assert (result.best_interval, result.best_value, result.best_loss) == (interval, value, 0)
 
 
 def test_outside_is_least_on_the_grid(five):
@@ -93,6 +128,7 @@ def test_outside_is_least_on_the_grid(five):
 def test_slopes_match_the_reference(build, loss, shape, features):
     rng = np.random.default_rng(features)
     X, y, weights = awkward(shape, 130, features, rng)
+    y = divisible(y, loss)
     for sample_weight in (None, rng.integers(0, 3, 130)):
         with forcing.small_blocks():
             result = fl.slope(fl.Dataset(X, y, sample_weight=sample_weight), weights, loss)

@@ -11,9 +11,11 @@ import numpy as np
 from ..data.candidates import as_one_set, by_name, is_named
 from ..data.orders import Orders, check_orders
 from ..data.weights import Weights
+from ..engine.blas import single_threaded_blas
 from ..losses import parse_convex_loss
 from ..show.text import number, visible
-from ..solvers import Problem, minimise
+from ..solvers.minimise import minimise
+from ..solvers.problem import Problem
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,7 +52,8 @@ def fit(orders: Orders, loss: str, *, fixed: Mapping[str, Any] | None = None, th
     frozen = {} if fixed is None else by_name(fixed)
     start = as_one_set(orders, dict.fromkeys(orders.names, 0.0) | frozen)
     free = np.array([j for j, name in enumerate(orders.names) if name not in frozen], np.int64)
-    problem = Problem(orders, start, free, parsed, threads)
-    weights, value, gap = minimise(problem, parsed)
+    with single_threaded_blas():
+        problem = Problem(orders, start, free, parsed, threads)
+        weights, value, gap = minimise(problem, parsed)
     undetermined = tuple(orders.names[j] for j in problem.undetermined)
     return Fit(loss, Weights.of(orders.schema, weights), value, gap, undetermined)

@@ -12,6 +12,7 @@ import numpy as np
 from ..data.candidates import as_one_set, check_varied, with_values
 from ..data.orders import Orders
 from ..data.weights import Weights
+from ..engine.blas import single_threaded_blas
 from ..engine.block import Floats
 from ..losses import Loss, parse_loss
 from ..scoring.cells import along
@@ -19,8 +20,8 @@ from ..scoring.routes import score
 from ..scoring.tangents import one_sided
 from ..show import pictures
 from ..show.text import number, table, visible
-from ..solvers import Problem
 from ..solvers.line import bottom
+from ..solvers.problem import Problem
 from ..solvers.steps import lowest_gap
 from .grid import axis_values
 
@@ -103,8 +104,9 @@ def sweep(
         values = axis_values(values, name, len(orders.names)).copy()
     is_exact = parsed.is_convex or values is None
     if is_exact:
-        problem = Problem(orders, one, np.array([column]), parsed, threads)
-        low, high, least = _exact_bottom(problem, column, parsed)
+        with single_threaded_blas():
+            problem = Problem(orders, one, np.array([column]), parsed, threads)
+            low, high, least = _exact_bottom(problem, column, parsed)
         middle = _middle(low, high, float(one[column]))
         if least is None or low < high:
             (least,) = problem.score(with_values(one, column, [middle]), parsed)

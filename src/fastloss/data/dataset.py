@@ -49,12 +49,6 @@ class Dataset(Orders):
         dataset._adopt(schema, packed)
         return dataset
 
-    @classmethod
-    def from_sample(cls, schema: Schema, block: Block) -> Dataset:
-        """Unweighted rows that were drawn from checked orders."""
-        tally = Tally(block.rows, 0, block.rows, float(block.rows), kernel.active.measure(block))
-        return cls.from_packed(schema, Packed(block._replace(ids=range(block.rows)), tally))
-
     def _adopt(self, schema: Schema, packed: Packed) -> None:
         packed.tally.require_rows()
         packed.block.strips.flags.writeable = False

@@ -17,7 +17,7 @@ from .batch import BadValue, Batch, missing_value
 from .schema import Schema
 
 _PACK_COST = 40  # a value, most of it for the first touch of new memory
-_PIECE_VALUES = 1 << 19  # handled at once, so that conversions and masks stay small
+_SECTION_VALUES = 1 << 19  # handled at once, so that conversions and masks stay small
 
 
 class Tally(NamedTuple):
@@ -51,12 +51,22 @@ class Packed(NamedTuple):
     block: Block
     tally: Tally
     idle: Block | None = None  # rows of weight 0, which only `predict` and `residuals` see
-    weight_scale: float = 1.0
+    heaviest: float = 0.0  # row weight, before it was scaled
 
 
 def check_missing(missing: str) -> None:
     if missing not in ("raise", "drop"):
         raise ValueError(f"missing must be 'raise' or 'drop', not {missing!r}")
+
+
+def scale_for(heaviest: float) -> float:
+    """The power of two by which to multiply row weights, so that their sums and squares stay in range."""
+    exponent = math.frexp(heaviest)[1]
+    return 1.0 if abs(exponent) < 20 else 2.0 ** -max(-1000, min(exponent, 1000))
+
+
+def suits(scale: float, heaviest: float) -> bool:
+    return heaviest * scale <= 2.0**40
 
 
 def pack(
@@ -67,7 +77,7 @@ def pack(
     first_id: int = 0,
     weight_scale: float | None = None,
 ) -> Packed:
-    """Row weights are multiplied by `weight_scale`: by default, a power of two that keeps sums in range."""
+    """Row weights are multiplied by `weight_scale` if that `suits` them, and else by a scale of their own."""
     starts = list(itertools.accumulate((batch[0].shape[0] for batch in batches), initial=0))
     rows, columns = starts[-1], len(schema.columns)
     weighted = schema.sample_weight is not None
@@ -75,57 +85,57 @@ def pack(
     if rows == 0:
         return Packed(block, Tally(0, 0, 0, 0.0, np.zeros(columns)))
 
-    def fill(piece: Block) -> tuple[Floats, Ints]:
-        _copy(batches, starts, piece, int(piece.ids[0]) - first_id)
-        return _inspect(piece, schema, missing, first_id)
+    def fill(section: Block) -> tuple[Floats, Ints]:
+        _copy(batches, starts, section, int(section.ids[0]) - first_id)
+        return _inspect(section, schema, missing, first_id)
 
-    most = max(STRIP, _PIECE_VALUES // columns)
+    most = max(STRIP, _SECTION_VALUES // columns)
     bounds, fates = scan_block(block, [Operation(fill, _join, _PACK_COST * columns, STRIP, most)], threads)[0]
     dropped, idle = 0, None
     if len(fates):
         dropped = int(np.count_nonzero(fates < 0))
         block, idle = _set_aside(block, fates, first_id, most)
-    weight, scale = float(block.rows), 1.0
+    weight, heaviest = float(block.rows), 0.0
     if weighted and block.rows:
-        exponent = math.frexp(bounds[-1])[1]
-        scale = weight_scale or (1.0 if abs(exponent) < 20 else 2.0 ** -max(-1000, min(exponent, 1000)))
+        heaviest = float(bounds[-1])
+        scale = weight_scale if weight_scale and suits(weight_scale, heaviest) else scale_for(heaviest)
         bounds[-1] *= scale
         weight = _scale_weights(block, scale, threads)
-    return Packed(block, Tally(rows, dropped, block.rows, weight, bounds), idle, scale)
+    return Packed(block, Tally(rows, dropped, block.rows, weight, bounds), idle, heaviest)
 
 
-def _copy(batches: Sequence[Batch], starts: list[int], piece: Block, first: int) -> None:
+def _copy(batches: Sequence[Batch], starts: list[int], section: Block, first: int) -> None:
     index, done = bisect.bisect_right(starts, first) - 1, 0
-    while done < piece.rows:
+    while done < section.rows:
         low = first + done - starts[index]
-        count = min(piece.rows - done, starts[index + 1] - starts[index] - low)
+        count = min(section.rows - done, starts[index + 1] - starts[index] - low)
         entries = [np.asarray(entry[low : low + count], np.float64) for entry in batches[index]]
         tables = [each if each.ndim == 2 else each[:, None] for each in entries]
-        kernel.active.pack([each if each.flags.aligned else each.copy() for each in tables], piece.strips, done)
+        kernel.active.pack([each if each.flags.aligned else each.copy() for each in tables], section.strips, done)
         index, done = index + 1, done + count
 
 
 _NONE = np.empty(0, np.int64)
 
 
-def _inspect(piece: Block, schema: Schema, missing: str, first_id: int) -> tuple[Floats, Ints]:
+def _inspect(section: Block, schema: Schema, missing: str, first_id: int) -> tuple[Floats, Ints]:
     """The bounds of the rows that count, and the others: row r if its weight is 0, ~r if it is dropped."""
-    bounds = kernel.active.measure(piece)
-    lightest = piece.column(-1).min() if piece.weighted else 1.0
+    bounds = kernel.active.measure(section)
+    lightest = section.column(-1).min() if section.weighted else 1.0
     if bounds.max() < math.inf and lightest > 0:
         return bounds, _NONE
-    first = int(piece.ids[0]) - first_id
-    absent = np.zeros(piece.rows, bool)
+    first = int(section.ids[0]) - first_id
+    absent = np.zeros(section.rows, bool)
     faults = []
     for index in np.flatnonzero(bounds == math.inf).tolist():
-        values = piece.column(index)
+        values = section.column(index)
         absent |= np.isnan(values)
         bad = np.isinf(values) if missing == "drop" else ~np.isfinite(values)
         if bad.any():
             row = int(bad.argmax())
             name, at = schema.columns[index], first + row
             faults.append(missing_value(name, at) if np.isnan(values[row]) else BadValue(name, at, "is infinite"))
-    weights = piece.row_weights()
+    weights = section.row_weights()
     if (weights < 0).any():
         row = int((weights < 0).argmax())
         fault = f"is negative ({weights[row]:g}); a sample_weight must be 0 or more"
@@ -134,7 +144,7 @@ def _inspect(piece: Block, schema: Schema, missing: str, first_id: int) -> tuple
         raise min(faults, key=lambda each: each.row)
     aside = absent | (weights == 0)
     others = np.flatnonzero(aside)
-    bounds = kernel.active.measure(piece.take(np.flatnonzero(~aside)))
+    bounds = kernel.active.measure(section.take(np.flatnonzero(~aside)))
     return bounds, np.where(absent[others], ~(others + first), others + first)
 
 
@@ -152,14 +162,14 @@ def _set_aside(block: Block, fates: Ints, first_id: int, most: int) -> tuple[Blo
     for start in range(0, len(kept), step):
         kernel.active.gather(block, kept[start : start + step], block.strips[start // STRIP :])
     kept += first_id
-    return block.piece(0, len(kept))._replace(ids=kept), idle
+    return block.section(0, len(kept))._replace(ids=kept), idle
 
 
 def _scale_weights(block: Block, scale: float, threads: int | None) -> float:
-    def total(piece: Block) -> float:
+    def total(section: Block) -> float:
         if scale != 1:
-            piece.strips[:, -1] *= scale
-        return float(piece.column(-1).sum())
+            section.strips[:, -1] *= scale
+        return float(section.column(-1).sum())
 
     weight: float = scan_block(block, [Operation(total, float.__add__, 0)], threads)[0]
     return weight

@@ -18,7 +18,7 @@ from ..engine.sampling import noise, spread_rows
 from ..engine.scan import Operation, scan_block
 from .batch import BadValue, Part
 from .orders import Orders
-from .packing import Packed, Tally, pack
+from .packing import Packed, Tally, pack, scale_for, suits
 from .schema import Schema, listing
 
 # A row's id is its part's position in the bits above these, and its own position in the part below.
@@ -31,6 +31,7 @@ class _Pass(NamedTuple):
 
     summaries: list[Any] | None
     tally: Tally
+    heaviest: float = 0.0  # row weight, unscaled
     part_rows: tuple[int, ...] = ()
 
 
@@ -60,6 +61,7 @@ class Stream(Orders):
     def __init__(self, schema: Schema, parts: LocalParts | DaskParts, missing: str) -> None:
         self.schema, self._parts, self._missing = schema, parts, missing
         self._first_pass: _Pass | None = None
+        self._weight_scale: float | None = None
 
     def __repr__(self) -> str:
         return f"<Stream: {len(self._parts.parts):,} parts; weights {listing(self.names)}>"
@@ -77,15 +79,23 @@ class Stream(Orders):
         return self._first_pass.tally.bounds if self._first_pass else np.zeros(len(self.schema.columns))
 
     def scan(self, operations: Sequence[Operation], threads: int | None) -> list[Any]:
-        scale = 1.0 if self.schema.sample_weight is None else self._opening[1]
-        visit = partial(_scan_part, _Reader(self.schema, self._missing, scale), operations)
-        result = self._parts.reduce(visit, partial(_merge, [each.merge for each in operations]), threads)
+        # Row weights are scaled to suit the first rows. If later ones dwarf those, the pass is made again.
+        scale = self._weight_scale or (1.0 if self.schema.sample_weight is None else scale_for(self._opening[1]))
+        result = self._pass(operations, scale, threads)
+        if not suits(scale, result.heaviest):
+            scale = scale_for(result.heaviest)
+            result = self._pass(operations, scale, threads)
+        self._weight_scale = scale
         result.tally.require_rows()
         first = self._first_pass = self._first_pass or result._replace(summaries=None)
         same_counts = (first.part_rows, first.tally[:-1]) == (result.part_rows, result.tally[:-1])
         if not (same_counts and np.array_equal(first.tally.bounds, result.tally.bounds)):
             raise ValueError("the stream's rows have changed since it first read them; open it again")
         return result.summaries or []
+
+    def _pass(self, operations: Sequence[Operation], scale: float, threads: int | None) -> _Pass:
+        visit = partial(_scan_part, _Reader(self.schema, self._missing, scale), operations)
+        return self._parts.reduce(visit, partial(_merge, [each.merge for each in operations]), threads)
 
     def preview(self, count: int) -> Block:
         return self._opening[0]
@@ -110,7 +120,7 @@ class Stream(Orders):
 
     @cached_property
     def _opening(self) -> tuple[Block, float]:
-        """Some of the first rows that count, and the scale for all row weights."""
+        """Some of the first rows that count, and the heaviest weight among them."""
         visit = partial(_open_part, _Reader(self.schema, self._missing, None))
         seen = _no_rows(self.schema)
         for index in range(len(self._parts.parts)):
@@ -136,9 +146,9 @@ def _open_part(
     reader: _Reader, part: Part, index: int, threads: int, stop: threading.Event
 ) -> tuple[tuple[Block, float] | None, Tally]:
     seen = _no_rows(reader.schema)
-    for block, tally, _, scale in reader.packed(part, index, threads):
+    for block, tally, _, heaviest in reader.packed(part, index, threads):
         if block.rows:
-            return (block.take(spread_rows(block.rows, _PREVIEW_ROWS)), scale), seen
+            return (block.take(spread_rows(block.rows, _PREVIEW_ROWS)), heaviest), seen
         seen = seen.plus(tally)
     return None, seen
 
@@ -159,10 +169,11 @@ def _scan_part(
     watched = [each._replace(summarise=partial(unless_stopped, each)) for each in operations]
     merged = OrderedMerge(partial(_merge, [each.merge for each in operations]))
     merged.add(0, _Pass(None, _no_rows(reader.schema)))
-    for number, (block, tally, *_) in enumerate(reader.packed(part, index, threads), 1):
+    for number, (block, tally, _, heaviest) in enumerate(reader.packed(part, index, threads), 1):
         if stop.is_set():
             raise Abandoned
-        merged.add(number, _Pass(scan_block(block, watched, threads) if block.rows and watched else None, tally))
+        counts = block.rows and watched and suits(reader.weight_scale or 1.0, heaviest)
+        merged.add(number, _Pass(scan_block(block, watched, threads) if counts else None, tally, heaviest))
     result = merged.result()
     return result._replace(part_rows=(result.tally.input_rows,))
 
@@ -171,4 +182,4 @@ def _merge(merges: Sequence[Any], a: _Pass, b: _Pass) -> _Pass:
     summaries = a.summaries or b.summaries
     if a.summaries and b.summaries:
         summaries = [merge(*pair) for merge, *pair in zip(merges, a.summaries, b.summaries, strict=True)]
-    return _Pass(summaries, a.tally.plus(b.tally), a.part_rows + b.part_rows)
+    return _Pass(summaries, a.tally.plus(b.tally), max(a.heaviest, b.heaviest), a.part_rows + b.part_rows)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -30,6 +31,19 @@ class Block(NamedTuple):
         kernel.active.pack([rows], strips, 0)
         return cls(strips, len(rows), weighted)
 
+    @classmethod
+    def joined(cls, blocks: Sequence[Block]) -> Block:
+        """The rows of blocks that have ids, one block after another."""
+        if len(blocks) == 1:
+            return blocks[0]
+        strips, ids, done = new_strips(sum(each.rows for each in blocks), blocks[0].strips.shape[1]), [], 0
+        for block in blocks:
+            rows = np.arange(block.rows)
+            kernel.active.gather(block, rows, strips, done)
+            ids.append(block.ids_of(rows) if isinstance(block.ids, range) else block.ids)
+            done += block.rows
+        return cls(strips, done, blocks[0].weighted, np.concatenate(ids))
+
     @property
     def features(self) -> int:
         return self.strips.shape[1] - 1 - self.weighted
@@ -41,13 +55,23 @@ class Block(NamedTuple):
     def column(self, index: int) -> Floats:
         return self.strips[:, index].reshape(-1)[: self.rows]
 
+    def weight_column(self, weight: int) -> Floats:
+        """What multiplies the weight: a feature, or ones for the intercept."""
+        return self.column(weight) if weight < self.features else np.ones(self.rows)
+
     def row_weights(self) -> Floats:
         return self.column(-1) if self.weighted else np.ones(self.rows)
+
+    def padded(self, values: Floats | float) -> Floats:
+        """One value a row, then zeros up to a whole strip."""
+        out = np.zeros(len(self.strips) * STRIP)
+        out[: self.rows] = values
+        return out
 
     def ids_of(self, rows: Ints) -> Ints:
         return rows + self.ids.start if isinstance(self.ids, range) else self.ids[rows]
 
-    def piece(self, start: int, most: int) -> Block:
+    def section(self, start: int, most: int) -> Block:
         """A view of at most `most` rows from `start`, which begins a strip."""
         stop = min(start + most, self.rows)
         strips = self.strips[start // STRIP : -(-stop // STRIP)]
@@ -57,6 +81,14 @@ class Block(NamedTuple):
         strips = new_strips(len(rows), self.strips.shape[1])
         kernel.active.gather(self, rows, strips)
         return Block(strips, len(rows), self.weighted)
+
+    def pick(self, rows: Ints) -> Block:
+        """Like `take`, with the rows' ids."""
+        return Block(*self.take(rows)[:3], self.ids_of(rows))
+
+    def thinned(self, count: int) -> Block:
+        """Evenly spaced rows: at least `count`, or all."""
+        return self if self.rows < 2 * count else self.take(np.arange(0, self.rows, self.rows // count))
 
     def project(self, matrix: Floats) -> Block:
         """A block whose column k is `matrix[k]` times (features, target, 1); row weights carry over."""
@@ -69,7 +101,6 @@ def new_strips(rows: int, columns: int) -> Floats:
     """Room for `rows` rows, on a cache line. Only the last strip is zeroed, for the sake of its padding."""
     count = -(-rows // STRIP)
     memory = np.empty(count * columns * STRIP + 8)
-    skip = -memory.__array_interface__["data"][0] % 64 // 8
-    strips = memory[skip : skip - 8].reshape(count, columns, STRIP)
+    strips = np.ndarray((count, columns, STRIP), np.float64, memory, kernel.active.cache_line_offset(memory))
     strips[-1:] = 0
     return strips

@@ -63,14 +63,14 @@ def scan_block(block: Block, operations: Sequence[Operation], threads: int | Non
         if threads is not None:
             thread_count(threads)
         return [operations[0].summarise(block)]
-    pieces = math.ceil(block.rows / size)
+    sections = math.ceil(block.rows / size)
     merges = [OrderedMerge(operation.merge) for operation in operations]
-    done = start_pass(pieces * len(operations))
+    done = start_pass(sections * len(operations))
 
     def task(index: int) -> None:
-        which, piece = divmod(index, pieces)
-        merges[which].add(piece, operations[which].summarise(block.piece(piece * size, size)))
+        which, section = divmod(index, sections)
+        merges[which].add(section, operations[which].summarise(block.section(section * size, size)))
         done()
 
-    run_tasks(task, pieces * len(operations), thread_count(threads))
+    run_tasks(task, sections * len(operations), thread_count(threads))
     return [merge.result() for merge in merges]

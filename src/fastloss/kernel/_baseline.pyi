@@ -5,15 +5,19 @@ divided by the total weight.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 from ..engine.block import Block, Floats, Ints
-from ..losses import Loss
+from ..losses import Loss, Term
 
 def pack(sources: list[Floats], strips: Floats, first_row: int) -> None:
     """Copy (rows, columns) arrays with any strides into strips, side by side."""
 
-def gather(block: Block, rows: Ints, out: Floats) -> None:
-    """Copy the listed rows into the strips `out`, and zero their padding."""
+def gather(block: Block, rows: Ints, out: Floats, first: int = 0) -> None:
+    """Copy the listed rows into the strips `out` from its row `first` on, and zero their padding."""
+
+def cache_line_offset(memory: Floats) -> int:
+    """The bytes from its start to the next cache line."""
 
 def measure(block: Block) -> Floats:
     """Each column's largest magnitude; infinity if any value is not finite."""
@@ -100,18 +104,64 @@ def pool(into: Floats, other: Floats, losses: Sequence[Loss]) -> None:
 def worst(block: Block, weights: Floats, loss: Loss, top: int) -> tuple[Floats, Floats]:
     """The total loss and the weight of early and late rows; and (loss, miss, row) of the top rows, unsorted."""
 
-def descend(block: Block, state: Floats, gradient: Floats, scales: Floats, level: float, steps: int) -> Floats:
-    """Take steps of steepest descent, and give their sum.
-
-    `state` has four rows: each table row's miss, the change in its slope at its next kink, and its
-    slopes below and above zero. It and `gradient` are updated. `scales` are the unknowns' natural units,
-    in which a slope under `level` counts as none.
-    """
-
-def pivot(
-    block: Block, state: Floats, gradient: Floats, scales: Floats, level: float, most: int, inverse: Floats, basis: Ints
-) -> tuple[int, bool]:
-    """Like `descend`, from vertex to vertex. Gives the steps taken, and whether an edge led down for ever."""
-
 def column_sums(block: Block, factors: Floats, absolute: bool) -> Floats:
-    """Each feature, or its size, times `factors`, summed over whole strips."""
+    """For each weight: its column, or that column's sizes, times `factors`, summed over whole strips."""
+
+def gram(block: Block, factors: Floats) -> Floats:
+    """The lower triangle of X' diag(factors) X, over whole strips."""
+
+def cholesky(matrix: Floats, floor: float) -> float:
+    """Factorise a lower triangle in place, without columns whose relative pivot is under `floor`. Gives the least."""
+
+def cholesky_solve(factor: Floats, x: Floats) -> None:
+    """In place."""
+
+def squared_lengths(block: Block, matrix: Floats) -> Floats:
+    """Of each row's projection by `matrix`, which takes the features and 1."""
+
+def draw(block: Block, matrix: Floats, rate: float, lots: Floats) -> tuple[Ints, Floats]:
+    """The rows whose lot is below `rate` * row weight * (squared length + len(matrix)), and that product."""
+
+def multipliers(block: Block, loss: Loss, dual: Any) -> tuple[Floats, Floats]:
+    """For each term and row: the multiplier by the dual's rule, and 1 if the row is inside the bend or tied."""
+
+def linearise(
+    block: Block, loss: Loss, dual: Any, matrix: Floats, columns: Ints, width: float, longest: float, charged: bool
+) -> tuple[Floats, Floats, Ints, Floats]:
+    """By the dual's rule: the gradient in `columns`, the projected Hessian, and a band's rows with their distances."""
+
+def certificate(
+    block: Block, weights: Floats, loss: Loss, dual: Any, rows: Ints, given: Floats, columns: Ints
+) -> Floats:
+    """The totals of csrc/certificate.pxi; then for each of `columns`, its slope, a spare, and its terms' sizes."""
+
+class InteriorPoint:
+    """csrc/interior.pxi describes it. `block` is in z, and `blurs` are the widths over which kinks are rounded."""
+
+    mu: float
+    infeasibility: float
+    mean_multiplier: float
+
+    def __init__(
+        self,
+        block: Block,
+        terms: Sequence[Term],
+        weights: Floats,
+        blurs: Floats,
+        linear: Floats,
+        hessian: Floats | None,
+        unit: float,
+        slope_unit: float,
+        weight_unit: float,
+        mu: float,
+    ) -> None: ...
+    def weigh(self, block: Block) -> Floats: ...
+    def assess(self, sums: Floats) -> None: ...
+    def restarts(self) -> bool: ...
+    def aim(self) -> None: ...
+    def predict(self, block: Block) -> Floats: ...
+    def correct(self, sums: Floats) -> None: ...
+    def measure(self, block: Block) -> tuple[float, float]: ...
+    def advance(self, limits: tuple[float, float], is_bold: bool) -> bool: ...
+    def distance(self) -> float: ...
+    def solution(self, stiff: float) -> tuple[Floats, Floats, Floats]: ...

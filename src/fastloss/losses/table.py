@@ -159,11 +159,15 @@ class Loss:
         """Whether this is MSE or its root, which the factor can score."""
         return self.shape is Shape.SQUARE
 
-    @property
+    @cached_property
     def is_symmetric(self) -> bool:
         return self.early == self.late
 
-    @property
+    @cached_property
+    def is_one_sided(self) -> bool:
+        return not all(any(any(segment[1:]) for segment in side) for side in (self.early, self.late))
+
+    @cached_property
     def charges_every_miss(self) -> bool:
         return all(any(side[0][1:]) for side in (self.early, self.late))
 

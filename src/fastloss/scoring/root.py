@@ -25,6 +25,16 @@ def take_roots(orders: Orders, sets: Floats, mean_squares: Floats, threads: int 
             roots[k] = math.sqrt(total / orders.tally.weight) * 2.0**-700
 
 
+def root_with_gap(
+    orders: Orders, weights: Floats, mean_square: float, gap: float, threads: int | None
+) -> tuple[float, float]:
+    """RMSE and how far it can be above its minimum, from the same for MSE."""
+    root = np.array([mean_square])
+    take_roots(orders, weights[None], root, threads)
+    floor = math.sqrt(mean_square - gap) if root[0] >= _SMALLEST_SQUARED else 0.0
+    return float(root[0]), float(root[0] - floor)
+
+
 def root_slopes(
     orders: Orders, weights: Floats, mean_square: float, gradient: Floats, threads: int | None
 ) -> tuple[Floats, Floats]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +11,8 @@ from .. import kernel
 from ..data.candidates import check_range
 from ..data.orders import Orders
 from ..data.relative import seen_by
-from ..engine.block import Floats
-from ..engine.scan import THREAD_WORK
+from ..engine.block import Block, Floats
+from ..engine.scan import THREAD_WORK, add
 from ..engine.threads import thread_count
 from ..losses import Loss
 from . import boxes, factor
@@ -21,12 +22,27 @@ from .tile import Route, tile_route
 
 def score(orders: Orders, sets: Floats, loss: Loss, threads: int | None) -> Floats:
     orders = seen_by(loss, orders)
-    if block := orders.small_block(THREAD_WORK / 4 / (sets.size + 50)):
+    if block := _small_block(orders, sets.size):
         # An optimiser makes this call thousands of times, and choosing a route would cost more than it.
         if threads is not None:
             thread_count(threads)
         return finish(orders, sets, loss, kernel.active.score(block, sets, loss), threads)
     return _score_together(orders, sets, [loss], threads)[0]
+
+
+def _small_block(orders: Orders, weight_count: int) -> Block | None:
+    return orders.small_block(THREAD_WORK / 4 / (weight_count + 50))
+
+
+def scan_as_for_one_set(
+    orders: Orders, loss: Loss, summarise: Callable[[Block], Any], threads: int | None, merge: Callable[..., Any] = add
+) -> Any:
+    """A pass in the blocks in which `score` takes one set, so that a score made on the way has the same bits."""
+    width = len(orders.schema.features) + 1
+    if block := _small_block(orders, width):
+        return summarise(block)
+    (operation,) = tile_route(np.zeros((1, width)), loss).operations
+    return orders.scan([operation._replace(summarise=summarise, merge=merge)], threads)[0]
 
 
 def score_each(orders: Orders, sets: Floats, losses: Sequence[Loss], threads: int | None) -> list[Floats]:

@@ -46,3 +46,13 @@ def tangents(
 
 def _tangent(sets: Floats, loss: Loss, at_kinks: bool, block: Block) -> Floats:
     return kernel.active.tangent(block, sets, loss, at_kinks)
+
+
+def column_masses(orders: Orders, extra_weight: float, threads: int | None) -> Floats:
+    """For each weight, the weighted sum of its column's sizes. Every row weighs `extra_weight` more."""
+    masses: Floats = orders.scan([Operation(partial(_masses, extra_weight), add, 20)], threads)[0]
+    return masses
+
+
+def _masses(extra_weight: float, block: Block) -> Floats:
+    return kernel.active.column_sums(block, block.padded(block.row_weights() + extra_weight), True)

@@ -9,11 +9,11 @@ import numpy as np
 
 from .. import kernel
 from ..data.candidates import with_values
-from ..engine.block import STRIP, Block, Floats
-from ..engine.scan import Operation, add
+from ..engine.block import Block, Floats
+from ..engine.scan import Operation
 from ..losses import Kind, Loss
-from ..scoring.tangents import one_sided, tangents
-from . import minimise
+from ..scoring.tangents import column_masses, one_sided, tangents
+from .minimise import minimise
 from .problem import Problem
 
 _LEVEL = 2e-14  # a smaller share of the steepest possible slope is lost in the rounding of its sum
@@ -38,14 +38,14 @@ def bottom(problem: Problem, column: int, loss: Loss) -> tuple[float, float, flo
     # A flat bottom lasts until some miss meets a kink or enters a bend or, under max, grows to be the largest.
     stretches = [(t.knot, t.knot) if t.kind is Kind.KINK else (t.knot + t.low, t.knot + t.high) for t in loss.terms]
     leeway = partial(_leeway, weights, column, stretches if loss.is_mean else [(-least, least)], not loss.is_mean)
-    operations = [Operation(leeway, np.minimum, 60), Operation(partial(_total_size, column), add, 10)]
-    reaches, size = orders.scan(operations, threads)
-    reaches *= [-1, 1]
+    reaches = orders.scan([Operation(leeway, np.minimum, 60)], threads)[0] * [-1, 1]
     if loss.is_curved and reaches.any():  # a bend narrower than rounding hides from that test
         halfway = with_values(weights, column, value + np.where(np.isfinite(reaches), reaches / 2, 0))
         slopes = tangents(orders, halfway, loss, threads)[1][:, column]
     # Where no miss ever meets anything, the bottom is flat only if the loss has stopped rising.
-    level = level * size / orders.tally.weight if loss.is_mean else 0
+    level = (
+        level * column_masses(orders, 0, threads)[column] / orders.tally.weight if loss.is_mean and slopes.any() else 0
+    )
     reaches[np.abs(slopes) > np.where(np.isfinite(reaches), level, 0)] = 0
     if loss.charges_every_miss:
         reaches[np.isinf(reaches)] = 0
@@ -56,9 +56,3 @@ def _leeway(
     weights: Floats, column: int, stretches: list[tuple[float, float]], stay_within: bool, block: Block
 ) -> Floats:
     return np.min([kernel.active.leeway(block, weights, column, *each, stay_within) for each in stretches], axis=0)
-
-
-def _total_size(column: int, block: Block) -> float:
-    weights = np.zeros(len(block.strips) * STRIP)
-    weights[: block.rows] = block.row_weights()
-    return float(kernel.active.column_sums(block, weights, True)[column] if column < block.features else weights.sum())

@@ -1,66 +1,71 @@
-"""The largest miss: solve for the worst rows alone, add the rows that are now worse, and repeat."""
+"""The largest miss, by cutting planes: solve for some rows alone, add those that are now worse, and repeat."""
 
 from __future__ import annotations
+
+import math
 
 import numpy as np
 
 from .. import kernel
 from ..engine.block import Block, Floats
-from ..engine.sampling import noise
-from ..losses import Loss
+from ..losses import Kind, Loss, Term
 from ..scoring.worst import worst_operation
-from . import simplex
-from .problem import EPSILON, Problem, Solution, chart, not_reached, precise_misses
+from .certificate import Proposals
+from .dual import Dual, Proposal
+from .interior import EXACT, Program, Solver, Units
+from .problem import Problem
+from .squares import least_squares
+from .vertex import exact_weights
 
-_MOST_ROUNDS = 200
+_MOST_ROUNDS = 60
+_MOST_REJECTIONS = 4
+_AT_MOST_ZERO = [Term(Kind.KINK, 0, 0, math.inf)]
 
 
-def minimise_largest(problem: Problem, loss: Loss) -> Solution:
-    weights, floor, repeats = problem.least_squares, 0.0, 0
-    known: dict[int, Floats] = {}
-    each_round, jitter = 192 + 6 * len(problem.columns), 2.0**12 * EPSILON
+def propose(problem: Problem, loss: Loss) -> Proposals:
+    weights, count = problem.least_squares, len(problem.columns)
+    if problem.may_fit_exactly or not len(problem.free):
+        yield Proposal(least_squares(problem), Dual(weights))
+    # The program has one more unknown, the largest miss itself.
+    basis = np.zeros((len(weights) + 1, count + 1))
+    basis[:-1, :-1], basis[-1, -1] = problem.basis, 1
+    rows = _worst_rows(problem, loss, weights)[0]
+    rejections = 0
     for _ in range(_MOST_ROUNDS):
-        worst = problem.orders.scan([worst_operation(weights, loss, each_round, True)], problem.threads)[0]
-        largest = float(np.abs(worst.misses).max())
-        values = np.column_stack([worst.features, worst.actual])
-        misses, roundings = kernel.active.misses(Block.from_rows(values), weights)
-        allowance = 1e-13 * largest + 2 * float(roundings[np.abs(misses) + 2 * roundings >= largest].max())
-        if repeats > 1:  # solving again no longer helps: the floor is blurred by the rounding of other rows
-            allowance += problem.allowance(weights, loss, largest) + 2 * float(roundings.max())
-        if largest - floor <= allowance:
-            (value,) = problem.score(weights[None], loss)
-            return Solution(weights, value, min(value, max(value - floor, 0.0) + allowance))
-        before = len(known)
-        known |= zip(worst.ids.tolist(), values, strict=True)
-        if len(known) == before:  # the rows are the same, so the jitter must have moved the solution
-            jitter, repeats = jitter / 16, repeats + 1
-        try:
-            weights, floor = _solve(problem, Block.from_rows(np.array(list(known.values()))), weights, jitter)
-        except simplex.Stalled:
-            jitter *= 64
-    raise not_reached(loss)
+        solver = _solved(problem, rows, weights, basis)
+        found = exact_weights(solver, np.append(problem.sizes, 1.0), rows.rows == problem.orders.tally.rows)
+        weights, bound = found[:-1], -found[-1]
+        worst, sizes = _worst_rows(problem, loss, weights)
+        new = np.flatnonzero((sizes > bound) & ~np.isin(worst.ids, rows.ids))
+        if len(new) == 0 or sizes[0] <= bound + problem.rounding(weights):
+            order = np.argsort(rows.ids)
+            above, below = solver.multipliers[0, : 2 * rows.rows].reshape(2, -1)
+            yield Proposal(weights, Dual(weights, ids=rows.ids_of(order), multipliers=(above - below)[order, None]))
+            basis, rejections = solver.aligned_basis(), rejections + 1
+            if rejections == _MOST_REJECTIONS:
+                return
+        rows = Block.joined([rows, worst.pick(new)])
 
 
-def _solve(problem: Problem, rows: Block, origin: Floats, jitter: float) -> tuple[Floats, float]:
-    """The weights with the least largest miss on `rows`, and a floor under it.
+def _worst_rows(problem: Problem, loss: Loss, weights: Floats) -> tuple[Block, Floats]:
+    """With the sizes of their misses, largest first."""
+    operation = worst_operation(weights, loss, 192 + 6 * len(problem.columns), with_features=True)
+    worst = problem.orders.scan([operation], problem.threads)[0]
+    rows = Block.from_rows(np.column_stack([worst.features, worst.actual]))
+    return rows._replace(ids=worst.ids), np.abs(worst.misses)
 
-    The unknowns are z and a bound t on the misses. We minimise t plus twice each miss's excess over t,
-    which is never a bargain.
+
+def _solved(problem: Problem, rows: Block, anchor: Floats, basis: Floats) -> Solver:
+    """The linear program: minimise t, where miss - t <= 0 and -miss - t <= 0 in each row.
+
+    The intercept gets a column of its own, since its sign must turn, and -t takes its place.
     """
-    charted = rows.project(chart(origin, problem.basis)).to_rows()
-    count, largest = len(problem.columns), np.abs(charted[:, -1]).max()
-    table = np.zeros((2 * rows.rows, count + 2))
-    table[:, :count], table[:, count] = np.vstack([charted[:, :-1], -charted[:, :-1]]), -1
-    table[:, -1] = np.concatenate([charted[:, -1], -charted[:, -1]]) + largest
-    linear, ones = np.append(np.zeros(count), 1.0), np.ones(len(table))
-    shifts, as_they_are = -jitter * largest * noise(len(table)), np.eye(count + 2, count + 3)
-    # The best weights miss by at most `largest`, as `origin` does, so they lie well within the walls.
-    vertex = simplex.solve(Block.from_rows(table), as_they_are, shifts, 0 * ones, 2 * ones, linear, 4 * largest)
-
-    weights, bound = origin + problem.basis @ vertex.z[:-1], largest + vertex.z[-1]
-    is_row = vertex.basis >= 0
-    side, pinned = np.divmod(vertex.basis[is_row], rows.rows)
-    for _ in range(2):  # put the pinning rows on the bound without the jitter
-        move = vertex.inverse[:, is_row] @ ((1 - 2 * side) * precise_misses(rows.take(pinned), weights)[1] - bound)
-        weights, bound = (weights - problem.basis @ move[:-1]).astype(float), bound - move[-1]
-    return weights, 0.0 if vertex.blocked.any() else float(largest + vertex.floor)
+    table = np.insert(rows.to_rows(), rows.features, 1.0, axis=1)
+    both = Block.from_rows(np.vstack([table, -table]))
+    largest = float(np.abs(kernel.active.misses(rows, anchor)[0]).max()) or 1.0
+    start, linear = np.append(anchor, -1.5 * largest), np.append(np.zeros(len(anchor)), -1.0)
+    program = Program(both, _AT_MOST_ZERO, both.padded(1.0)[None], start, basis, linear)
+    solver = Solver(program, Units(largest, 1 / both.rows, 1), 0.5, problem.threads)
+    solver.run(EXACT / both.rows)
+    solver.rebalance()
+    return solver

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import math
-import sys
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,21 +19,6 @@ from ..scoring.narrowing import narrowing
 from ..scoring.routes import score
 from .rank import FAINT, independent, without_faint_rows
 
-EPSILON = sys.float_info.epsilon
-
-
-class Solution(NamedTuple):
-    weights: Floats
-    loss: float
-    gap: float
-
-
-def not_reached(loss: Loss) -> ValueError:
-    return ValueError(
-        f"could not reach the minimum of {loss.name!r} within the precision of float64: "
-        "look for nearly collinear columns, or for rows whose magnitudes dwarf the rest"
-    )
-
 
 class Problem:
     """The weights at `free` may move, and the others stay as in `start`.
@@ -47,16 +31,16 @@ class Problem:
 
     def __init__(self, orders: Orders, start: Floats, free: Ints, loss: Loss, threads: int | None) -> None:
         orders = seen_by(loss, orders)
-        self.orders, self.start, self.threads = orders, start, threads
+        self.orders, self.start, self.free, self.threads = orders, start, free, threads
         weighted = loss.is_mean and orders.schema.sample_weight is not None
         table, known = self._factor(free, weighted)
+        self.total_weight = orders.tally.weight * orders.mean_reweighting if weighted else orders.tally.rows
         norms = factor.column_norms(table)
         # The root mean square of each weight's column; of a frozen one, only a bound may be known.
         self.sizes = np.append(orders.tally.bounds[: len(start) - 1], 1.0)
         self.sizes[known], self._target_size = norms[:-1], float(norms[-1])
         design = np.zeros((len(table), len(start)))
         design[:, known] = table[:, :-1]
-        self.design = design
 
         # The intercept goes first: it is the last to be left out, and the others are centred on it.
         usable = np.array(sorted(free[self.sizes[free] > 0], key=lambda j: j != len(start) - 1), np.int64)
@@ -96,8 +80,7 @@ class Problem:
         else:
             triangle = factor.finite(orders.scan([factor.factor_operation(orders, matrix, weighted)], self.threads)[0])
         check_range(orders, self.start[None])
-        total = orders.tally.weight if weighted else orders.tally.rows
-        return factor.by_weight(triangle) / math.sqrt(total), np.append(moving, features)
+        return factor.by_weight(triangle) / abs(triangle[0, 0]), np.append(moving, features)
 
     def basis_from(self, triangle: Floats) -> Floats:
         """The basis that makes the identity of a factor of `columns`, each scaled by its size."""
@@ -106,6 +89,15 @@ class Problem:
             basis[self.columns] = np.linalg.inv(triangle) / self.sizes[self.columns, None]
         return basis
 
+    @cached_property
+    def orthonormal(self) -> Floats:
+        """The projection of a block's features and 1 into z."""
+        return np.ascontiguousarray(self.basis.T)
+
+    @property
+    def may_fit_exactly(self) -> bool:
+        return self.least_misses <= 2 * self.rounding(self.least_squares)
+
     def rounding(self, weights: Floats) -> float:
         """About the root mean square of the rounding in the rows' misses."""
         return self.rounding_of_predictions(weights) + kernel.active.rounding_rate(len(weights)) * self._target_size
@@ -113,21 +105,16 @@ class Problem:
     def rounding_of_predictions(self, weights: Floats) -> float:
         return kernel.active.rounding_rate(len(weights)) * float(np.abs(weights) @ self.sizes)
 
-    def allowance(self, weights: Floats, loss: Loss, value: float) -> float:
-        """What rounding can do to the loss of `weights`, which is `value`."""
-        rounding = 2 * self.rounding(weights)
-        return 1e-13 * value + rounding * loss.steepness(value + rounding * rounding)
-
     def score(self, sets: Floats, loss: Loss) -> list[float]:
         check_range(self.orders, sets)
         scores: list[float] = score(self.orders, sets, loss, self.threads).tolist()
         return scores
 
 
-def chart(origin: Floats, basis: Floats, spare: int = 0) -> Floats:
-    """The projection that turns a block into the same problem in z, with `spare` more features of zero."""
+def chart(origin: Floats, basis: Floats) -> Floats:
+    """The projection that turns a block into the same problem in z."""
     count = basis.shape[1]
-    matrix = np.zeros((count + spare + 1, len(origin) + 1))
+    matrix = np.zeros((count + 1, len(origin) + 1))
     matrix[:count, :-2], matrix[:count, -1] = basis[:-1].T, basis[-1]
     matrix[-1, :-2], matrix[-1, -2], matrix[-1, -1] = -origin[:-1], 1, -origin[-1]
     return matrix

@@ -1,29 +1,37 @@
-"""MSE and RMSE: the factor has already solved them."""
+"""MSE and RMSE: the factor has already solved them, up to iterative refinement."""
 
 from __future__ import annotations
 
+import numpy as np
+
 from ..engine.block import Floats
 from ..losses import Loss
-from .problem import Problem, Solution, precise_misses
+from .certificate import Proposals
+from .dual import Dual, Proposal
+from .problem import Problem, precise_misses
 
 _MOST_REFINED_VALUES = 8192
+_MOST_ROUNDS = 12
 
 
 def least_squares(problem: Problem) -> Floats:
     orders, weights = problem.orders, problem.least_squares
     if block := orders.small_block(_MOST_REFINED_VALUES / len(orders.schema.columns)):
         # On a small table, refinement in long doubles is nearly free and wins about three digits.
-        shares = block.row_weights() / orders.tally.weight
+        shares = block.row_weights() / problem.total_weight
         for _ in range(2):
             table, misses = precise_misses(block, weights)
             weights = (weights - problem.basis @ ((shares * misses) @ (table @ problem.basis))).astype(float)
     return weights
 
 
-def minimise_squares(problem: Problem, loss: Loss) -> Solution:
-    weights = least_squares(problem)
-    (value,) = problem.score(weights[None], loss)
-    # No weights do better than the factor's last diagonal entry.
-    least = problem.least_misses if loss.root else problem.least_misses * problem.least_misses
-    allowance = problem.allowance(weights, loss, value)
-    return Solution(weights, value, min(value, max(value - least, 0.0) + allowance))
+def propose(problem: Problem, loss: Loss) -> Proposals:
+    """Rounded weights need not balance the slopes, so the dual carries its corrections apart from them."""
+    weights, shift = least_squares(problem), None
+    for _ in range(_MOST_ROUNDS):
+        verdict = yield Proposal(weights, Dual(weights, shift))
+        if shift is not None and np.abs(shift) @ problem.sizes > problem.rounding(weights):  # the weights are off too
+            weights, shift = weights + shift, None
+            continue
+        step = problem.basis @ (verdict.imbalance @ problem.basis[problem.free] / -2)
+        shift = step if shift is None else shift + step

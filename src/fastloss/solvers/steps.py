@@ -70,7 +70,7 @@ def lowest_gap(
 
 def _first_edges(sample: Block, rest: Floats, column: int, loss: Loss) -> Floats:
     """The sample's own crossings, which cut all of them into about equal shares."""
-    x = sample.column(column) if column < sample.features else np.ones(sample.rows)
+    x = sample.weight_column(column)
     thresholds = np.array([(term.low, term.high) for term in loss.of_kind(Kind.STEP)]).reshape(-1, 1)
     with np.errstate(all="ignore"):
         points = (thresholds - kernel.active.misses(sample, rest)[0]) / x

@@ -1,0 +1,383 @@
+# Mehrotra's predictor-corrector method (1992), for `solvers/interior.py`. It minimises
+#
+#     linear' z + z' hessian z / 2 + the sum, over rows and terms, of max over L <= a <= U of (a t - c a^2 / 2)
+#
+# where t is the row's miss from the term's knot. A kink has c = 0. An infinite L or U makes the term an
+# inequality, or a bend without an end. With slacks p and q for the bounds on the multiplier a, it follows
+#
+#     t - c a = p - q,    p (U - a) = q (a - L) = mu,    X' a + linear + hessian z = 0
+#
+# as mu falls to zero. Eliminating a, p and q leaves (X' diag(d) X + hessian) dz = X' (d e) - imbalance, with
+# 1 / d = c + p / (U - a) + q / (a - L). The rows are met only in X w, X' v and X' diag(d) X.
+#
+# An iteration is three passes, each followed by a step on their sums. A pass takes any run of the rows.
+
+# Among thousands of rows, some few always block a long step. A bold step goes this far all the same, and
+# only those rows stop short, as in the method of Chan, Golub and Mulet (1999).
+cdef double BOLD_STEP = 0.7
+
+# A proximal term changes the steps but not where they end. This one, times the multipliers' total size, keeps
+# rounding from being chased along directions in which the loss is level.
+cdef double DAMPING = 1e-13
+
+
+cdef struct Slot:  # one term of a vector of rows
+    vec a
+    vec below  # a - L and U - a, kept apart so that they stay accurate near zero
+    vec above
+    vec q
+    vec p
+    vec c
+    vec unmet  # t - c a - p + q
+    vec d
+    vec da
+    vec dq
+    vec dp
+
+
+cdef struct Range:  # a term, for a row of weight 1
+    double knot
+    double low
+    double high
+    double c
+    bint is_kink
+    bint has_low
+    bint has_high
+
+
+cdef class InteriorPoint:
+    cdef Table table
+    cdef Slot* slots
+    cdef Range* ranges
+    cdef const double* weights
+    cdef const double* blurs
+    cdef double* z
+    cdef double* dz
+    cdef double* linear
+    cdef double* hessian
+    cdef double* factor
+    cdef double* imbalance
+    cdef double* right_side
+    cdef size count, terms, padded, restart_count
+    cdef double unit, force, pairs, total_weight, start_mu, target, second_order, kept, primal_step, dual_step
+    cdef bint is_fresh, is_linear, is_boxed
+    cdef object owned
+    cdef readonly double mu, infeasibility, mean_multiplier
+
+    def __init__(
+        self, block, terms, const double[:, ::1] weights, const double[::1] blurs, const double[::1] linear,
+        const double[:, ::1] hessian, double unit, double slope_unit, double weight_unit, double mu
+    ):
+        self.table, self.terms, self.padded = table_of(block), weights.shape[0], weights.shape[1]
+        self.count, self.unit, self.force = self.table.features, unit, slope_unit * weight_unit
+        cdef size count = self.count, slots = self.terms * self.padded, i, k
+        cdef double[::1] small = np.zeros(5 * count + 2 * count * count + self.terms * (sizeof(Range) // 8))
+        cdef double[::1] large = np.empty(slots * (1 + sizeof(Slot) // sizeof(vec)) + 8)
+        self.owned, self.z = (block, blurs, small, large), &small[0]
+        self.blurs = &blurs[0]
+        self.dz, self.linear, self.imbalance = self.z + count, self.z + 2 * count, self.z + 3 * count
+        self.right_side, self.hessian = self.z + 4 * count, self.z + 5 * count
+        self.factor = self.hessian + count * count
+        self.ranges = <Range*>(self.factor + count * count)
+        self.weights, self.slots = &large[0], <Slot*>on_cache_line(&large[slots])
+        self.is_linear, self.total_weight, self.pairs = hessian is None, 0, 0
+        for k, (kind, knot, low, high, curvature) in enumerate(terms):
+            self.ranges[k] = Range(
+                knot, curvature * low / slope_unit, curvature * high / slope_unit,
+                0 if kind == KINK else slope_unit / curvature / unit, kind == KINK, low > -INFINITY, high < INFINITY
+            )
+            self.is_linear &= kind == KINK
+            self.pairs += self.padded * (self.ranges[k].has_low + self.ranges[k].has_high)
+            for i in range(self.padded):  # padding takes part too, as rows of zeros
+                large[k * self.padded + i] = max(weights[k, i] / weight_unit, 1e-40) if i < self.table.rows else 1e-40
+                self.total_weight += large[k * self.padded + i]
+        self.is_boxed = all([(term.low > -INFINITY) == (term.high < INFINITY) for term in terms])
+        for i in range(count):
+            self.linear[i] = linear[i] / self.force
+            for k in range(0 if hessian is None else i + 1):
+                self.hessian[i * count + k] = self.hessian[k * count + i] = hessian[i, k] / self.force * unit
+        self.start_mu, self.is_fresh = mu, True
+
+    cdef inline Slot* slot(self, size row, size term) noexcept nogil:
+        return self.slots + <size>(<size_t>row // LANES) * self.terms + term
+
+    cdef void start(self, size row, size k) noexcept nogil:
+        """Put the slot near the central path for z = 0."""
+        cdef Slot* s = self.slot(row, k)
+        cdef Range r = self.ranges[k]
+        cdef vec zero = splat(0), one = splat(1), mu = splat(self.start_mu), margin, excess
+        cdef vec weight = load(self.weights + k * self.padded + row)
+        cdef vec low = splat(r.low) * weight, high = splat(r.high) * weight
+        cdef vec t = (-load(row_at(self.table, row) + self.count * STRIP) - splat(r.knot)) / splat(self.unit)
+        # Further out than this, a straight side of the loss is the same problem.
+        t = clip(t, -1e30 if r.has_low else -INFINITY, 1e30 if r.has_high else INFINITY)
+        t = choose(is_live(self.table.rows, row), t, -one)
+        if r.is_kink:  # rounded off over the miss's rounding, or else masses of ties would be told apart by it
+            s.c = vmin(load(self.blurs + row) / splat(self.unit), splat(1e-3)) / (high - low)
+            s.a = by_sign(t, low, high if r.has_high else low)
+        else:
+            s.c = splat(r.c) / weight
+            s.a = vmin(vmax(t / s.c, low), high)
+        margin = (vabs(t) if r.is_kink else vabs(t - s.c * s.a) + vsqrt(mu * s.c)) + (mu + mu) / (high - low)
+        margin = mu / (margin if not r.is_kink or (r.has_low and r.has_high) else margin + one)
+        s.below = vmin(vmax(s.a - low, margin), high - low - margin) if r.has_low else one
+        s.above = vmin(vmax(high - s.a, margin), high - low - margin) if r.has_high else one
+        s.a = vmin(vmax(s.a, low + margin), high - margin)
+        s.q, s.p = mu / s.below if r.has_low else zero, mu / s.above if r.has_high else zero
+        excess, s.unmet = t - s.c * s.a - s.p + s.q, zero
+        if r.has_high:
+            s.p += vmax(excess, zero)
+        else:
+            s.unmet += vmax(excess, zero)
+        if r.has_low:
+            s.q -= vmin(excess, zero)
+        else:
+            s.unmet += vmin(excess, zero)
+
+    cdef inline void take_step(self, Slot* s, const Range* r) noexcept nogil:
+        """A slot that the step would carry past a bound stops short of it."""
+        cdef vec zero = splat(0), primal_step = splat(self.primal_step), kept = splat(self.kept)
+        cdef vec wanted = splat(self.dual_step) * s.da, step = wanted, lift = zero, q = s.q, p = s.p
+        s.q, s.p, s.unmet = vfma(primal_step, s.dq, q), vfma(primal_step, s.dp, p), s.unmet - primal_step * s.unmet
+        if r.has_low:
+            step, lift = vmax(step, (kept - splat(1)) * s.below), vmax(lift, kept * q - s.q)
+        if r.has_high:
+            step, lift = vmin(step, (splat(1) - kept) * s.above), vmax(lift, kept * p - s.p)
+        s.a, s.unmet = s.a + step, vfma(s.c, wanted - step, s.unmet)
+        if r.has_low:  # lifting both slacks alike leaves their difference, and so the row's equation, as it is
+            s.below, s.q = s.below + step, vmax(s.q + lift, kept * q)
+        if r.has_high:
+            s.above, s.p = s.above - step, vmax(s.p + lift, kept * p)
+
+    def weigh(self, block):
+        """Take the last step.
+
+        Gives the sums of the products, of |a| and of what is unmet; then X' a, X' (d e) and the Gram matrix.
+        """
+        cdef size first = block.ids.start, stop = first + block.rows, count = self.count, row, k, j
+        result = np.zeros(3 + 2 * count + count * count)
+        cdef double[::1] out = result
+        cdef double stiffness[BATCH]
+        cdef double multipliers[BATCH]
+        cdef double pulls[BATCH]
+        cdef vec zero = splat(0), products = zero, sizes = zero, unmet = zero, d, a, pull, both
+        cdef Table batch
+        cdef Slot* s
+        with nogil:
+            while first < stop:
+                batch, row = rows_from(self.table, first, min(gram_rows(count), stop - first)), 0
+                while row < STRIP * strip_count(batch.rows):
+                    d = a = pull = zero
+                    for k in range(self.terms):
+                        s = self.slot(first + row, k)
+                        if self.is_fresh:
+                            self.start(first + row, k)
+                        else:
+                            self.take_step(s, self.ranges + k)
+                        both, unmet = s.below * s.above, unmet + vabs(s.unmet)
+                        s.d = both / (s.c * both + s.p * s.below + s.q * s.above)
+                        products += s.q * s.below + s.p * s.above
+                        d, a, sizes = d + s.d, a + s.a, sizes + vabs(s.a)
+                        pull = vfma(s.d, s.q - s.p - s.unmet, pull)
+                    store(stiffness + row, d)
+                    store(multipliers + row, a)
+                    store(pulls + row, pull)
+                    row += LANES
+                for j in range(count):
+                    out[3 + j] += column_dot(batch, j, 0, False, multipliers)
+                    out[3 + count + j] += column_dot(batch, j, 0, False, pulls)
+                add_gram(batch, stiffness, &out[3 + 2 * count])
+                first += batch.rows
+        out[0], out[1], out[2] = lane_sum(products), lane_sum(sizes), lane_sum(unmet)
+        return result
+
+    def assess(self, const double[::1] sums):
+        """Factorise the normal equations, and see how far the point is from the solution."""
+        cdef size count = self.count, j
+        self.mu, self.mean_multiplier = sums[0] / max(self.pairs, 1), sums[1] / self.total_weight
+        with nogil:
+            for j in range(count * count):
+                self.factor[j] = sums[3 + 2 * count + j] + self.hessian[j]
+            for j in range(count):
+                self.factor[j * count + j] += DAMPING * sums[1]
+                self.imbalance[j] = sums[3 + j] + self.linear[j] + dot(self.hessian + j * count, self.z, count)
+                self.right_side[j] = sums[3 + count + j] - self.imbalance[j]
+            factorise(self.factor, count, 1e-13)
+        self.infeasibility = sqrt(dot(self.imbalance, self.imbalance, count)) / (sums[1] + 1e-14 * self.total_weight)
+        self.infeasibility += sums[2] / self.padded
+
+    def restarts(self):
+        """Raise the first mu, and say so, if the gap is less than the gain that Newton's method foresees."""
+        if not (self.is_fresh and self.pairs) or self.restart_count == 4:
+            return False
+        memcpy(self.dz, self.imbalance, self.count * sizeof(double))
+        substitute(self.factor, self.count, self.dz)
+        cdef double gain = dot(self.dz, self.imbalance, self.count)
+        if not gain > 4 * self.start_mu * self.pairs:
+            return False
+        self.start_mu, self.restart_count = min(gain / self.pairs, 1e12 * self.start_mu), self.restart_count + 1
+        return True
+
+    def aim(self):
+        """Find the affine direction."""
+        memcpy(self.dz, self.right_side, self.count * sizeof(double))
+        substitute(self.factor, self.count, self.dz)
+        self.is_fresh = False
+
+    cdef void store_moves(self, Table batch, double* moves) noexcept nogil:
+        """X dz."""
+        cdef vec sums[STRIP_VECTORS]
+        cdef size strip, j, v
+        for strip in range(strip_count(batch.rows)):
+            for v in range(STRIP_VECTORS):
+                sums[v] = splat(0)
+            for j in range(self.count):
+                for v in range(STRIP_VECTORS):
+                    sums[v] = vfma(
+                        splat(self.dz[j]), load(batch.data + strip * batch.pitch + j * STRIP + v * LANES), sums[v]
+                    )
+            for v in range(STRIP_VECTORS):
+                store(moves + strip * STRIP + v * LANES, sums[v])
+
+    def predict(self, block):
+        """Gives one over the longest primal and dual steps, what each does to the products, and two right sides."""
+        cdef size first = block.ids.start, stop = first + block.rows, count = self.count, row, k, j
+        result = np.zeros(4 + 2 * count)
+        cdef double[::1] out = result
+        cdef double moves[BATCH]
+        cdef double centring[BATCH]
+        cdef double second_order[BATCH]
+        cdef vec zero = splat(0), one = splat(1), primal = zero, dual = zero, by_primal = zero, by_dual = zero
+        cdef vec centre, second, both, per_below, per_above, down, up
+        cdef Table batch
+        cdef Slot* s
+        with nogil:
+            while first < stop:
+                batch, row = rows_from(self.table, first, min(batch_rows(self.table), stop - first)), 0
+                self.store_moves(batch, moves)
+                while row < STRIP * strip_count(batch.rows):
+                    centre = second = zero
+                    for k in range(self.terms):
+                        s = self.slot(first + row, k)
+                        s.da = s.d * (load(moves + row) + s.p - s.q + s.unmet)
+                        both = one / (s.below * s.above)
+                        per_below = both * s.above if self.ranges[k].has_low else zero
+                        per_above = both * s.below if self.ranges[k].has_high else zero
+                        down, up = -s.da * per_below, s.da * per_above
+                        dual = vmax(dual, vmax(down, up))
+                        primal = vmax(primal, one - vmin(down, up))
+                        s.dq, s.dp = s.q * (down - one), s.p * (up - one)
+                        by_dual = vfma(s.da, s.q - s.p, by_dual)
+                        by_primal += s.below * s.dq + s.above * s.dp
+                        centre = vfma(s.d, per_above - per_below, centre)
+                        second = vfma(s.d * s.da, s.dp * per_above + s.dq * per_below, second)
+                    store(centring + row, centre)
+                    store(second_order + row, second)
+                    row += LANES
+                for j in range(count):
+                    out[4 + j] += column_dot(batch, j, 0, False, centring)
+                    out[4 + count + j] += column_dot(batch, j, 0, False, second_order)
+                first += batch.rows
+        out[0], out[1], out[2], out[3] = lane_max(primal), lane_max(dual), lane_sum(by_primal), lane_sum(by_dual)
+        return result
+
+    cdef void choose_steps(self, double per_primal, double per_dual, double share) noexcept nogil:
+        if not self.is_linear:  # curvature ties the two together
+            per_primal = per_dual = max(per_primal, per_dual)
+        self.primal_step, self.dual_step = share / max(per_primal, share), share / max(per_dual, share)
+
+    def correct(self, const double[::1] sums):
+        """Choose the next mu by how far the affine direction got, and find the direction to it."""
+        cdef double gap = self.mu * self.pairs, left
+        cdef size count = self.count, j
+        self.choose_steps(sums[0], sums[1], 1)
+        left = gap + self.primal_step * sums[2] + self.dual_step * sums[3]
+        left = max(0.0, (left - self.primal_step * self.dual_step * (gap + sums[2] + sums[3])) / gap) if gap else 0
+        self.target = self.mu * min(1.0, left * left * left)
+        # After a short affine step, its second-order term describes a point far beyond reach.
+        self.second_order = min(1.0, 10 * min(self.primal_step, self.dual_step))
+        for j in range(count):
+            self.dz[j] = self.right_side[j] + self.target * sums[4 + j] + self.second_order * sums[4 + count + j]
+        substitute(self.factor, count, self.dz)
+
+    def measure(self, block):
+        """Gives one over the longest primal and dual steps along the corrected direction."""
+        cdef size first = block.ids.start, stop = first + block.rows, row, k
+        cdef double moves[BATCH]
+        cdef vec zero = splat(0), one = splat(1), primal = zero, dual = zero, target = splat(self.target)
+        cdef vec both, per_below, per_above, toward_q, toward_p, q, p
+        cdef Table batch
+        cdef Slot* s
+        with nogil:
+            while first < stop:
+                batch, row = rows_from(self.table, first, min(<size>BATCH, stop - first)), 0
+                self.store_moves(batch, moves)
+                while row < STRIP * strip_count(batch.rows):
+                    for k in range(self.terms):
+                        s = self.slot(first + row, k)
+                        both = one / (s.below * s.above)
+                        per_below = both * s.above if self.ranges[k].has_low else zero
+                        per_above = both * s.below if self.ranges[k].has_high else zero
+                        toward_q = (target - splat(self.second_order) * s.da * s.dq) * per_below - s.q
+                        toward_p = (target + splat(self.second_order) * s.da * s.dp) * per_above - s.p
+                        s.da = s.d * (load(moves + row) - toward_p + toward_q + s.unmet)
+                        s.dq, s.dp = toward_q - s.q * s.da * per_below, toward_p + s.p * s.da * per_above
+                        dual = vmax(dual, vmax(-s.da * per_below, s.da * per_above))
+                        q, p = s.q if self.ranges[k].has_low else one, s.p if self.ranges[k].has_high else one
+                        primal = vmax(primal, vmax(-s.dq * p, -s.dp * q) / (p * q))
+                    row += LANES
+                first += batch.rows
+        return lane_max(primal), lane_max(dual)
+
+    def advance(self, limits, bint is_bold):
+        """Move z; the slots follow in `weigh`. False, with nothing moved, if the direction is not finite."""
+        cdef size j
+        if not dot(self.dz, self.dz, self.count) < 1e120:
+            self.primal_step = self.dual_step = 0
+            return False
+        # Stay further from the boundary while progress is slow.
+        cdef double progress = sqrt(self.target / self.mu) if self.mu else 0
+        cdef double share = 1 - max(1e-6, min(progress, 0.01))
+        self.choose_steps(limits[0], limits[1], share)
+        self.kept = 1e-7
+        if is_bold and self.is_boxed and min(self.primal_step, self.dual_step) < BOLD_STEP:
+            self.primal_step = max(self.primal_step, min(BOLD_STEP, 100 * self.primal_step))
+            self.dual_step = max(self.dual_step, min(BOLD_STEP, 100 * self.dual_step))
+            self.kept = 1 - BOLD_STEP
+        for j in range(self.count):
+            self.z[j] += self.primal_step * self.dz[j]
+        return True
+
+    def distance(self):
+        """The length of z, in ordinary misses."""
+        return sqrt(dot(self.z, self.z, self.count))
+
+    def solution(self, double stiff):
+        """z; and for each term and row, the weighted multiplier, and how free that is to move.
+
+        Freedom is 1 on a kink if the multiplier is far from its bounds, and falls to 0 with d or with that distance.
+        """
+        z, by_slot = np.empty(self.count), np.empty((2, self.terms, self.padded))
+        cdef double[::1] z_view = z
+        cdef double[:, :, ::1] out = by_slot
+        cdef size row, k, i
+        cdef vec live, weight, a, freedom
+        cdef Range r
+        cdef Slot* s
+        for k in range(self.count):
+            z_view[k] = self.z[k] * self.unit
+        for k in range(self.terms):
+            r = self.ranges[k]
+            for i in range(self.padded // LANES):
+                row = i * LANES
+                s, live = self.slot(row, k), is_live(self.table.rows, row)
+                a, weight = s.a, load(self.weights + k * self.padded + row)
+                freedom = vmin(s.d / (splat(stiff) * weight), splat(1))
+                if r.is_kink:  # the distance from the nearer bound is more accurate than the multiplier itself
+                    a = vfma(weight, splat(r.low), s.below)
+                    if r.has_high:
+                        a = choose(less(s.above, s.below), weight * splat(r.high) - s.above, a)
+                    freedom *= vmin((vmin(s.below, s.above) if r.has_high else s.below) / weight, splat(1))
+                store(&out[0, k, row], where(live, a * splat(self.force)))
+                store(&out[1, k, row], where(live, freedom))
+        return z, by_slot[0], by_slot[1]

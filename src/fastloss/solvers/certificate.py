@@ -1,0 +1,145 @@
+"""The one test that every fit must pass: a lower bound on the loss, by weak duality.
+
+Each multiplier gives a line that lies below its row's loss. If the lines' slopes balance in every free
+column, their sum is the same for all weights, and no weights have a lower loss. This module takes nothing
+on trust: it reads the original rows, forces the multipliers into their ranges, and does its own sums.
+
+In float64 the slopes balance only to rounding. They then balance exactly for a table whose entries differ
+from these in the last two digits, which is the usual standard of backward stability.
+"""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Generator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import kernel
+from ..data.candidates import check_range
+from ..data.orders import Orders
+from ..engine.block import Block, Floats, Ints
+from ..losses import Loss
+from ..scoring.peaks import peaks
+from ..scoring.routes import scan_as_for_one_set
+from ..scoring.tangents import column_masses
+from .dual import Dual, Proposal
+
+_RELATIVE = 1e-13  # of the loss, for the rounding of its sum
+_BALANCE = 256 * sys.float_info.epsilon  # of the sizes of what is added up in a column
+_LEAST_WEIGHT = 0.01  # of the mean; in those sizes a lighter row counts as this, so a weightless level need not balance
+
+
+class Verdict(NamedTuple):
+    """`loss` is before any root. `gap` is None unless the proposal is proved."""
+
+    loss: float
+    gap: float | None
+    allowance: float  # what rounding can do to `loss`
+    imbalance: Floats  # by free weight: the slope of the lines' mean
+
+
+# A minimiser yields proposals, and is sent the verdict on each that fails.
+Proposals = Generator[Proposal, Verdict, None]
+
+
+class BoundAboveLoss(RuntimeError):
+    """A fault in fastloss, never in the input."""
+
+
+class _Sums(NamedTuple):
+    """As in csrc/certificate.pxi, over the total weight; then two entries for each free weight."""
+
+    loss: float
+    bound: float
+    slack: float
+    allowance: float
+    multipliers: float
+    imbalance: Floats
+    sizes: Floats
+
+
+def certify(orders: Orders, loss: Loss, free: Ints, proposal: Proposal, seen: float, threads: int | None) -> Verdict:
+    """Judge a proposal. Some weights are known to have a loss of at most `seen`."""
+    weights, dual, tolerance = proposal
+    check_range(orders, weights[None])
+    sums = (_of_mean if loss.is_mean else _of_largest)(orders, loss, free, weights, dual, threads)
+    if not math.isfinite(sums.loss + sums.allowance + sums.sizes.sum()):
+        raise ValueError(f"{loss.name!r} overflows on these orders. Rescale the target")
+    allowance = sums.allowance + _RELATIVE * sums.loss
+    unproved = Verdict(sums.loss, None, allowance, sums.imbalance)
+    if sums.loss <= sums.allowance or len(free) == 0:  # no loss is below zero
+        return unproved._replace(gap=sums.loss if len(free) else 0.0)
+    if not (sums.slack <= min(allowance, tolerance) and _balances(orders, loss, free, sums, threads)):
+        return unproved
+    if sums.bound - allowance > min(seen, sums.loss):
+        raise BoundAboveLoss(f"a bound of {sums.bound!r} on {loss.name!r} is above its value {min(seen, sums.loss)!r}")
+    return unproved._replace(gap=min(sums.loss, max(sums.loss - sums.bound, 0.0) + allowance))
+
+
+def _balances(orders: Orders, loss: Loss, free: Ints, sums: _Sums, threads: int | None) -> bool:
+    excess = np.abs(sums.imbalance) - _BALANCE * sums.sizes
+    if (excess <= 0).all():
+        return True
+    # A column whose own multipliers are all near zero is held to the rounding of an ordinary one.
+    scale = _BALANCE * sums.multipliers
+    largest = np.append(orders.tally.bounds[: len(orders.schema.features)], 1.0)[free]
+    if not (excess <= scale * (1 + _LEAST_WEIGHT) * largest).all() or not loss.is_mean:
+        return bool((excess <= scale * largest).all())
+    total = orders.tally.weight * orders.mean_reweighting
+    masses = column_masses(orders, _LEAST_WEIGHT * total / orders.tally.rows, threads)[free] / total
+    return bool((excess <= scale * masses).all())
+
+
+def _of_mean(orders: Orders, loss: Loss, free: Ints, weights: Floats, dual: Dual, threads: int | None) -> _Sums:
+    totals = scan_as_for_one_set(orders, loss, partial(_add_up, loss, free, weights, dual), threads)
+    return _divided(totals, orders.tally.weight)
+
+
+def _of_largest(orders: Orders, loss: Loss, free: Ints, weights: Floats, dual: Dual, threads: int | None) -> _Sums:
+    """The largest miss is at least any weighted mean of signed misses."""
+    summarise = partial(_largest_and_listed, loss, free, weights, dual)
+    totals = scan_as_for_one_set(orders, loss, summarise, threads, _merge_largest)
+    largest, sums = float(totals[0]), _divided(totals, totals[4] or 1.0)
+    allowance = sums.allowance
+    if largest - sums.bound > allowance + _RELATIVE * largest:  # the rows on top may have a coarser rounding
+        allowance += 4 * peaks(orders, weights[None], threads)[0].rounding
+    return _Sums(largest, sums.bound, largest - sums.bound, allowance, 1, *sums[5:])
+
+
+def _divided(totals: Floats, weight: float) -> _Sums:
+    kernel.active.divide(totals, weight)
+    return _Sums(*totals[:5].tolist(), totals[5::3], totals[7::3])  # type: ignore[call-arg]
+
+
+def _listed(dual: Dual, block: Block) -> tuple[Ints, Floats]:
+    """The block's rows that have listed multipliers, and those."""
+    first, last = dual.ids.searchsorted((block.ids[0], block.ids[-1] + 1))
+    ids, given = dual.ids[first:last], dual.multipliers[first:last]
+    if isinstance(block.ids, range):
+        return ids - block.ids.start, given
+    rows = block.ids.searchsorted(ids)
+    is_there = block.ids[rows] == ids
+    return rows[is_there], given[is_there]
+
+
+def _add_up(loss: Loss, free: Ints, weights: Floats, dual: Dual, block: Block) -> Floats:
+    return kernel.active.certificate(block, weights, loss, dual, *_listed(dual, block), free)
+
+
+def _largest_and_listed(loss: Loss, free: Ints, weights: Floats, dual: Dual, block: Block) -> Floats:
+    rows, given = _listed(dual, block)
+    table = np.column_stack([block.take(rows).to_rows()[:, : block.features + 1], np.abs(given)])
+    listed, signs = Block.from_rows(table, weighted=True), np.sign(given)
+    totals = kernel.active.certificate(listed, weights, loss, dual, np.arange(len(rows)), signs, free)
+    totals[0] = kernel.active.score(block, weights[None], loss)[0]
+    return totals
+
+
+def _merge_largest(a: Floats, b: Floats) -> Floats:
+    both = a + b
+    both[0] = max(a[0], b[0])
+    return both

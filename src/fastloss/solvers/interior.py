@@ -1,0 +1,187 @@
+"""The general solver: a primal-dual interior-point method (csrc/interior.pxi) on rows that are in memory."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import kernel
+from ..engine.block import STRIP, Block, Floats
+from ..engine.scan import THREAD_WORK, Operation, add, scan_block
+from ..losses import Kind, Term
+from .problem import chart
+
+EXACT = 1e-15
+_MOST_ITERATIONS = 200
+_BOLD_ITERATIONS = 40  # after these, only steps that are sure to converge
+_STIFF = 1e4  # in ordinary slopes for each ordinary miss
+_SLOT_COST = 150  # in each pass
+
+
+class Program(NamedTuple):
+    """Minimise, over the weights w = anchor + basis @ z: linear . w + z' hessian z / 2 + the rows' terms.
+
+    `weights[k, i]` multiplies term k of row i, with zeros up to a whole strip. A kink with an infinite slope
+    is an inequality on the row's miss, so a bound on a weight is one more row.
+    """
+
+    rows: Block
+    terms: Sequence[Term]
+    weights: Floats
+    anchor: Floats
+    basis: Floats
+    linear: Floats
+    hessian: Floats | None = None  # its lower triangle
+
+
+class Units(NamedTuple):
+    """An ordinary row's miss, slope and weight."""
+
+    miss: float
+    slope: float
+    weight: float
+
+    @classmethod
+    def of(cls, terms: Sequence[Term], miss: float, weight: float) -> Units:
+        slopes = (t.high - t.low if t.kind is Kind.KINK else t.size * min(miss, t.high - t.low) for t in terms)
+        return cls(miss, max(slopes), weight)
+
+
+def ordinary_miss(rows: Block, weights: Floats) -> float:
+    """The median size of the misses that are more than rounding; 0 if there are none."""
+    for block in (rows.thinned(128), rows):
+        misses, roundings = kernel.active.misses(block, weights)
+        sizes = np.abs(misses)
+        sizes = np.sort(sizes[sizes > 64 * roundings])
+        if len(sizes):
+            return float(sizes[len(sizes) // 2])
+    return 0.0
+
+
+class Solver:
+    """After `run`, `shift` leads from the anchor to the solution, and `multipliers` are weighted like the terms.
+
+    `freedom` goes from 0, for a multiplier that is held at a bound, to 1, for one whose row is on a kink.
+    """
+
+    def __init__(self, program: Program, units: Units, mu: float, threads: int | None) -> None:
+        self.program, self.units, self.threads = program, units, threads
+        rows, count = program.rows, program.basis.shape[1]
+        self.charted = rows.project(chart(program.anchor, program.basis))._replace(ids=range(rows.rows))
+        self.charted.strips[-1, :, (rows.rows - 1) % STRIP + 1 :] = 0
+        self.blurs = rows.padded(kernel.active.misses(rows, program.anchor)[1] / 2)
+        linear = program.linear @ program.basis
+        self._method = kernel.active.InteriorPoint(
+            self.charted, program.terms, program.weights, self.blurs, linear, program.hessian, *units, mu
+        )
+        cost = 12 * count + _SLOT_COST * len(program.terms)
+        self._weigh = self._pass(self._method.weigh, add, cost + count * count)
+        self._predict = self._pass(self._method.predict, _merge_predictions, cost)
+        self._measure = self._pass(self._method.measure, np.maximum, cost)
+        self._iterations = 0
+        self._method.assess(self._weigh())
+        while self._method.restarts():
+            self._method.assess(self._weigh())
+
+    def _pass(self, summarise: Callable[[Block], Any], merge: Callable[..., Any], cost: float) -> Callable[[], Any]:
+        block, threads = self.charted, self.threads
+        # These rows stay in the cache of one core, so a second has more to make up for.
+        if block.rows * cost < 4 * THREAD_WORK:
+            return partial(summarise, block)
+        operation = Operation(summarise, merge, cost, max(1024, block.rows // 8))
+        return lambda: scan_block(block, [operation], threads)[0]
+
+    def run(self, tolerance: float, farthest: float = math.inf) -> bool:
+        """Go on until a row's share of the gap is `tolerance` of its loss. Another call goes on from there.
+
+        False if there seems to be no solution within `farthest` ordinary misses.
+        """
+        method = self._method
+        while not self._has_arrived(tolerance) and method.distance() <= farthest:
+            method.aim()
+            method.correct(self._predict())
+            self._iterations += 1
+            if not method.advance(self._measure(), self._iterations < _BOLD_ITERATIONS):
+                break
+            method.assess(self._weigh())
+        self.z, self.multipliers, self.freedom = method.solution(_STIFF)
+        return method.distance() <= farthest and method.infeasibility <= max(10 * tolerance, 1e-7)
+
+    def _has_arrived(self, tolerance: float) -> bool:
+        method = self._method
+        goal = tolerance * method.mean_multiplier
+        is_near = method.mu <= goal or method.mean_multiplier < 1e-14 / len(self.charted.strips)  # a loss of zero
+        is_spent = 0 < method.mu < 1e-4 * goal or self._iterations >= _MOST_ITERATIONS
+        return (is_near and method.infeasibility <= max(tolerance, 1e-10)) or is_spent
+
+    @property
+    def shift(self) -> Floats:
+        return self.program.basis @ self.z
+
+    @property
+    def distance(self) -> float:
+        """How far the solution is from the anchor, in ordinary misses."""
+        return self._method.distance()
+
+    def rebalance(self) -> None:
+        """Iterative refinement of the multipliers that are free to move, against the rows as they were given.
+
+        The method works on rounded copies of the rows, so its own balance is too coarse for the certificate.
+        """
+        program, units = self.program, self.units
+        stiffness = self.freedom * program.weights * (_STIFF * units.slope / units.miss)
+        for k, (kind, knot, low, high, size) in enumerate(program.terms):
+            # Where a bend is wide enough to tell, its slopes are known exactly, and this is Newton's method.
+            if kind is Kind.BEND and high - low > 1e-4 * units.miss:
+                t = self.moves(self.z) - self.charted.strips[:, self.charted.features].reshape(-1) - knot
+                self.multipliers[k] = program.weights[k] * size * t.clip(low, high)
+                stiffness[k] = program.weights[k] * size * ((low < t) & (t < high))
+        factor = self.gram(stiffness.sum(axis=0))
+        hessian, is_curved = program.hessian, any(term.kind is Kind.BEND for term in program.terms)
+        if hessian is not None:
+            factor += hessian
+            hessian = hessian + np.tril(hessian, -1).T
+        # A ridge keeps rounding from being chased along directions in which the loss is level.
+        factor.flat[:: len(factor) + 1] += 1e-9 * np.abs(self.multipliers).sum() / units.miss
+        kernel.active.cholesky(factor, 1e-15)
+        for _ in range(2):
+            step = (
+                -(program.linear + kernel.active.column_sums(program.rows, self.multipliers.sum(axis=0), False))
+                @ program.basis
+            )
+            if hessian is not None:
+                step -= hessian @ self.z
+            kernel.active.cholesky_solve(factor, step)
+            self.z += step * is_curved
+            self.multipliers += stiffness * self.moves(step)
+
+    def aligned_basis(self) -> Floats:
+        """The basis, turned so that the directions which the rows on kinks hold fast are among its own.
+
+        Cholesky's method loses sight of a direction in which the loss is all but level, unless it is an axis.
+        """
+        axes = np.linalg.eigh(self.gram((self.freedom * self.program.weights).sum(axis=0)))[1]
+        return self.program.basis @ np.ascontiguousarray(axes[:, ::-1])
+
+    def moves(self, step: Floats) -> Floats:
+        """What a step in z does to each row's miss, up to a whole strip."""
+        moves = np.empty((len(self.charted.strips), 1, self.charted.strips.shape[2]))
+        kernel.active.project(self.charted, np.append(step, 0.0)[None], moves)
+        return moves.reshape(-1)
+
+    def gram(self, factors: Floats) -> Floats:
+        """The lower triangle of X' diag(factors) X, in z."""
+        gram: Floats = self._pass(
+            lambda block: kernel.active.gram(block, factors[block.ids[0] :]), add, self.charted.features**2
+        )()
+        return gram
+
+
+def _merge_predictions(a: Floats, b: Floats) -> Floats:
+    both: Floats = add(a, b)
+    both[:2] = np.maximum(a[:2], b[:2])
+    return both

@@ -1,0 +1,81 @@
+"""The quick way: the quasi-Newton method finds the anchor, first on some rows and then on all.
+
+It takes many light passes, and gives up at the first sign of ties, or of a minimum that is far off.
+"""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+
+from .. import kernel
+from ..engine.block import Block, Floats
+from ..losses import Kind, Loss
+from ..scoring.tangents import tangents
+from .anchor import QuasiNewton, first_anchor
+from .certificate import Proposals
+from .direct import proposal_of
+from .dual import Dual
+from .problem import Problem
+from .reduction import band_holding, linearise, reduce, solved
+
+_SHARE_WORTH_A_PASS = 0.02  # solving with this share of the rows costs about what another pass would
+_MOST_SHARE = 0.25
+
+
+def is_worth_a_try(problem: Problem) -> bool:
+    """Passes must be free, and the rows' weights so even that evenly spaced rows stand for all."""
+    orders = problem.orders
+    is_even = (
+        orders.schema.sample_weight is None or orders.tally.bounds[-1] * orders.tally.rows < 30 * problem.total_weight
+    )
+    return orders.pass_cost == 0 and bool(is_even)
+
+
+def propose(problem: Problem, loss: Loss) -> Proposals:
+    rows, count = problem.orders.tally.rows, len(problem.columns)
+    size = int(max(4000 + 200 * count, 4 * math.sqrt(rows * count)))
+    sample = problem.orders.preview(size if 4 * size < rows else 1000)
+    anchor, units = first_anchor(problem, loss, sample)
+    search = QuasiNewton(problem.basis, anchor, units)
+    if 4 * size < rows:  # a tenth of the sample's own error is near enough
+        search.descend(partial(_sample_tangent, loss, sample), 0.1 * math.sqrt(count / size))
+    share_per_length = 3 * min(math.sqrt(count), 4)  # of the rows whose segment a gradient leaves in doubt
+    least_share = (300 + 8 * count) / rows
+    enough = max(least_share, min(_SHARE_WORTH_A_PASS, _minority(loss, units.miss) / 4))
+    length = search.descend(partial(_full_tangent, problem, loss), enough / share_per_length)
+    anchor, first_share = search.weights, least_share + share_per_length * length
+
+    for share in (first_share, 3 * first_share):
+        if not share < _MOST_SHARE:
+            return
+        rule = Dual(anchor)
+        band = band_holding(share, problem, loss, sample, rule, math.inf)
+        totals = linearise(problem, loss, rule, band, int(3 * share * rows))
+        near = Block.joined([block for block, _ in totals.near])
+        if totals.is_crowded or near.rows == 0:
+            return
+        if (solver := solved(problem, reduce(problem, loss, rule, totals, near, 1.0), units, band)) is None:
+            return
+        yield (proposal := proposal_of(problem, solver, rule))
+        if solver.distance * units.miss > 5 * band.width * math.sqrt(count):
+            return
+        anchor = proposal.weights
+
+
+def _minority(loss: Loss, miss: float) -> float:
+    """About what share of the rows will end up on the steeper side of a lopsided loss."""
+    early = sum(t.size * min(t.high, math.inf if t.kind is Kind.KINK else miss) for t in loss.terms)
+    late = sum(t.size * min(-t.low, math.inf if t.kind is Kind.KINK else miss) for t in loss.terms)
+    return min(early, late) / (early + late)
+
+
+def _sample_tangent(loss: Loss, sample: Block, weights: Floats) -> tuple[float, Floats]:
+    sums = kernel.active.tangent(sample, weights[None], loss, False)[0]
+    sums /= sample.column(-1).sum() if sample.weighted else sample.rows
+    return sums[0], sums[1 : 1 + len(weights)]
+
+
+def _full_tangent(problem: Problem, loss: Loss, weights: Floats) -> tuple[float, Floats]:
+    values, gradients, _ = tangents(problem.orders, weights[None], loss, problem.threads)
+    return values[0], gradients[0] / problem.orders.mean_reweighting

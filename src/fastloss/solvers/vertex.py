@@ -1,0 +1,106 @@
+"""From a point just inside to the exact corner, so that an answer of 3 is 3 and not 2.9999999999999996."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .. import kernel
+from ..engine.block import Block, Floats, Ints
+from ..losses import Kind
+from .interior import Solver
+from .problem import precise_misses
+
+_NEXT_TO = (1e-8, 1e-13)  # ordinary misses: the first is tried first
+_MOST_VALUES_TO_WALK = 20_000
+
+
+def exact_weights(solver: Solver, sizes: Floats, holds_every_row: bool) -> Floats:
+    """The solver's weights, with the rows that it left next to a kink put right on it if that does no harm.
+
+    `sizes` are the columns' sizes. On a small table a minimum that is not unique is taken at a corner too.
+    """
+    program, unit = solver.program, solver.units.miss
+    knots = np.array([term.knot for term in program.terms if term.kind is Kind.KINK])
+    inside = program.anchor + solver.shift
+    if len(knots) == 0:
+        return _without_dust(inside, program.anchor, sizes, unit)
+    misses, roundings = kernel.active.misses(program.rows, inside)
+    loose = np.divmod(np.flatnonzero(solver.freedom[: len(knots)] > 1e-9), solver.freedom.shape[1])
+    distances = np.abs(misses[loose[1]] - knots[loose[0]]) - 4 * (roundings + solver.blurs[: len(misses)])[loose[1]]
+    may_walk = holds_every_row and len(knots) == len(program.terms) and program.rows.strips.size <= _MOST_VALUES_TO_WALK
+    for limit, walks in [(_NEXT_TO[0], True)] * may_walk + [(each, False) for each in _NEXT_TO]:
+        weights, (terms, rows) = inside, (each[distances <= limit * unit] for each in loose)
+        if walks:
+            weights, terms, rows = _walk_to_a_corner(solver, weights, knots, terms, rows)
+        if len(rows):
+            weights = _onto_kinks(
+                program.rows.take(rows), knots[terms], solver.charted.take(rows), program.basis, weights
+            )
+        weights = _without_dust(weights, program.anchor, sizes, unit)
+        if _gap(solver, *kernel.active.misses(program.rows, weights)) <= 2 * _gap(solver, misses, 0 * roundings):
+            return weights
+    return inside
+
+
+def _gap(solver: Solver, misses: Floats, roundings: Floats) -> float:
+    """How far the kinks lie above their multipliers' lines, in all, beyond the misses' rounding."""
+    gap, rows = 0.0, len(misses)
+    for k, (kind, knot, low, high, _) in enumerate(solver.program.terms):
+        if kind is Kind.KINK:
+            t, multipliers = misses - knot, solver.multipliers[k, :rows]
+            slopes = (
+                np.where(t < 0, low, high if high < np.inf else multipliers.sum()) * solver.program.weights[k, :rows]
+            )
+            gap += float(np.abs(slopes - multipliers) @ np.maximum(np.abs(t) - 2 * roundings, 0))
+    return gap
+
+
+def _walk_to_a_corner(
+    solver: Solver, weights: Floats, knots: Floats, terms: Ints, rows: Ints
+) -> tuple[Floats, Ints, Ints]:
+    """While the tied rows leave some direction free, follow it to the nearest kink. The loss is level there."""
+    count = solver.charted.features
+    if kernel.active.cholesky(_normalised_gram(solver.charted.take(rows))[0], 1e-14) > 1e-10:
+        return weights, terms, rows
+    table = solver.charted.to_rows()[:, :count]
+    lengths = np.linalg.norm(table, axis=1) + 1e-300
+    _, strengths, axes = np.linalg.svd(np.vstack([table[rows] / lengths[rows, None], np.zeros((count, count))]), False)
+    free = axes[strengths < 1e-9]
+    while len(free):
+        rates = table @ free[0]
+        rates[np.abs(rates) <= 1e-7 * lengths] = np.nan
+        steps = (knots[:, None] - kernel.active.misses(solver.program.rows, weights)[0]) / rates
+        if np.isnan(steps).all():
+            break
+        term, row = np.unravel_index(np.nanargmin(np.abs(steps)), steps.shape)
+        weights = weights + solver.program.basis @ (steps[term, row] * free[0])
+        terms, rows = np.append(terms, term), np.append(rows, row)
+        free = np.linalg.qr((free @ table[row])[:, None], "complete")[0][:, 1:].T @ free
+    return weights, terms, rows
+
+
+def _normalised_gram(charted: Block) -> tuple[Floats, Floats]:
+    """The Gram matrix of the rows scaled to length 1, and the factors that do that."""
+    squares = np.square(charted.strips[:, : charted.features]).sum(axis=1).reshape(-1)
+    factors = 1 / np.where(squares > 1e-300, squares, np.inf)
+    return kernel.active.gram(charted, factors), factors
+
+
+def _onto_kinks(rows: Block, knots: Floats, charted: Block, basis: Floats, weights: Floats) -> Floats:
+    """Least squares for the rows' distances from their kinks, refined in long doubles."""
+    factor, factors = _normalised_gram(charted)
+    factor.flat[:: len(factor) + 1] += 1e-13 * rows.rows  # the rows need not pin every direction
+    kernel.active.cholesky(factor, 1e-15)
+    pulls = np.zeros(len(factors))
+    for _ in range(2):
+        pulls[: rows.rows] = precise_misses(rows, weights)[1] - knots
+        step = kernel.active.column_sums(charted, pulls * factors, False)[:-1]
+        kernel.active.cholesky_solve(factor, step)
+        weights = weights - basis @ step
+    return weights
+
+
+def _without_dust(weights: Floats, anchor: Floats, sizes: Floats, unit: float) -> Floats:
+    """Refinement approaches a weight of zero but never arrives."""
+    effects = np.abs(weights) * sizes
+    return np.where((effects <= 2.0**-62 * (effects.sum() + unit)) & (weights != anchor), 0.0, weights)
