@@ -6,6 +6,8 @@ Weights end in the intercept.
 
 import numpy as np
 
+SUMS = ("early+4*late+6*late:5", "early+4*late+50*outside:inf,15", "huber:5+quantile:0.9+late:15")
+
 
 def orders(rows, features, seed=0):
     """Skewed features, noise that grows with the first, 2% corrupted records; and the true weights."""

@@ -13,13 +13,15 @@ import numpy as np
 import pandas as pd
 
 import fastloss as fl
-from fastloss.losses import EXAMPLES
 
 PER_ORDER = {
     "mse": np.square,
     "rmse": np.square,
     "mae": np.abs,
     "max": np.abs,
+    "early": lambda r: np.maximum(r, 0),
+    "late:15": lambda r: np.maximum(-r - 15, 0),
+    "early+4*late+6*late:5": lambda r: np.maximum(np.maximum(r, -4 * r), -10 * r - 30),
     "quantile:0.9": lambda r: np.maximum((1 - 0.9) * r, -0.9 * r),
     "expectile:0.9": lambda r: np.where(r < 0, 0.9, 1 - 0.9) * r * r,
     "huber:5": lambda r: np.where(np.abs(r) <= 5, r * r / 2, 5 * (np.abs(r) - 2.5)),
@@ -63,9 +65,9 @@ def jobs(rows, features, weighted):
     yield (
         "compare",
         lambda: fl.compare(orders, weights, other),
-        lambda: [plain(np.stack([weights, other]), each) for each in EXAMPLES[1:4]],
+        lambda: [plain(np.stack([weights, other]), each) for each in ("mse", "mae", "max")],
     )
-    for loss in EXAMPLES:
+    for loss in PER_ORDER:
         for count in (1, 37, 2000, 10**6):
             if count == 1 or (rows * count <= 2e7 and count * features <= 1e7):
                 sets = weights + rng.normal(0, 0.3, (count, features + 1))

@@ -108,7 +108,7 @@ def test_other_losses_and_row_weights(report, features):
     X, y, weights = peers.orders(500_000, features)
     both, sets = (fl.Dataset(X, y), fl.Dataset(X, y, sample_weight=X[:, 0])), peers.candidates(weights, 240, 1)
     unit, costs = least_time(partial(plain_tile, both[0], sets))[1], []
-    for loss in EXAMPLES:
+    for loss in (*EXAMPLES, *peers.SUMS):
         runs = [least_time(partial(plain_tile, orders, sets, loss)) for orders in both]
         np.testing.assert_allclose(runs[1][0], fl.evaluate(both[1], sets, loss), rtol=1e-12)
         costs.append(f"{loss} {runs[0][1] / unit:.2f}/{runs[1][1] / unit:.2f}")

@@ -26,8 +26,9 @@ cdef struct Judged:  # a batch of rows
 
 
 cdef inline void add_minorants(
-    int kind, Term term, Table batch, bint is_first, Judged* rows, double* totals
+    int kind, bint touches, Term term, Table batch, bint is_first, Judged* rows, double* totals
 ) noexcept nogil:
+    """If the minorants `touch`, each multiplier is the slope at the row's own miss, and needs no looking up."""
     cdef size row = 0, padded = STRIP * strip_count(batch.rows), ahead = batch_rows(batch) * is_first
     cdef vec zero = splat(0), bound = zero, slack = zero, allowance = zero, multipliers = zero
     cdef vec half = splat(0.5 / term.size), t, a, slope, weight, rounding, gap, weighted
@@ -35,12 +36,14 @@ cdef inline void add_minorants(
     while row < padded:
         prefetch_half(batch, row, ahead, 1)
         t, weight = load(rows.misses + row) - splat(term.knot), load(rows.weights + row)
-        a = clip(load(rows.of_term + row), term.size * term.low, term.size * term.high)
-        slope, rounding, weighted = term_slope(&term, t), splat(4) * load(rows.roundings + row), weight * a
-        gap = (slope - a) * (t if kind == KINK else t - half * (slope + a))
+        slope, rounding = term_slope(&term, t), splat(4) * load(rows.roundings + row)
+        a = slope if touches else clip(load(rows.of_term + row), term.size * term.low, term.size * term.high)
+        weighted = weight * a
         bound = vfma(weighted, t if kind == KINK else t - half * a, bound)
-        gap -= vfma(splat(16 * DBL_EPSILON), slope * t, vabs(slope - a) * rounding)
-        slack = vfma(weight, vmax(gap, zero), slack)
+        if not touches:
+            gap = (slope - a) * (t if kind == KINK else t - half * (slope + a))
+            gap -= vfma(splat(16 * DBL_EPSILON), slope * t, vabs(slope - a) * rounding)
+            slack = vfma(weight, vmax(gap, zero), slack)
         rounding *= weight
         allowance = vfma(vmax(vabs(slope), vabs(a)), rounding, allowance)
         multipliers += vabs(weighted)
@@ -51,6 +54,27 @@ cdef inline void add_minorants(
     totals[SLACK] += lane_sum(slack)
     totals[ALLOWANCE] += lane_sum(allowance)
     totals[MULTIPLIERS] += lane_sum(multipliers)
+
+
+cdef inline void add_balance(Table batch, size weight, const Judged* rows, double* sums) noexcept nogil:
+    """The slope by one weight, in a compensated sum; and the sizes of that slope's terms."""
+    cdef vec slopes[STRIP_VECTORS]
+    cdef vec sizes[STRIP_VECTORS]
+    cdef vec x
+    cdef size strip, v
+    for v in range(STRIP_VECTORS):
+        slopes[v] = sizes[v] = splat(0)
+    for strip in range(strip_count(batch.rows)):
+        for v in range(STRIP_VECTORS):
+            x = splat(1)
+            if weight < batch.features:
+                x = load(batch.data + strip * batch.pitch + weight * STRIP + v * LANES)
+            slopes[v] = vfma(x, load(rows.of_row + strip * STRIP + v * LANES), slopes[v])
+            sizes[v] = vfma(vabs(x), load(rows.sizes + strip * STRIP + v * LANES), sizes[v])
+    for v in range(1, STRIP_VECTORS):
+        slopes[0], sizes[0] = slopes[0] + slopes[v], sizes[0] + sizes[v]
+    add_compensated(sums, lane_sum(slopes[0]))
+    sums[2] += lane_sum(sizes[0])
 
 
 cdef size add_certificate(
@@ -64,22 +88,23 @@ cdef size add_certificate(
     while inside < listed.count and listed.rows[inside] < start + batch.rows:
         inside += 1
     measure_misses(batch, weights, batch_rows(batch), rows.misses, rows.roundings)
-    if rule.anchor == weights and not (rule.shift or rule.tilt):
-        memcpy(anchored.misses, rows.misses, padded * sizeof(double))
-    else:
+    cdef bint touches = rule.anchor == weights and not (rule.shift or rule.tilt or inside or loss.kinks)
+    if not touches:
         anchor_rows(batch, rule, 0, &anchored)
     store_row_weights(batch, rows.weights)
     for k in range(loss.count):
+        if touches:
+            add_minorants(BEND, True, loss.terms[k], batch, k == 0, &rows, totals)
+            continue
         store_multipliers(loss.terms[k], rule, &anchored, padded, rows.of_term)
         for i in range(inside):
             rows.of_term[listed.rows[i] - start] = listed.multipliers[i * loss.count + k]
         if k < loss.kinks:
-            add_minorants(KINK, loss.terms[k], batch, k == 0, &rows, totals)
+            add_minorants(KINK, False, loss.terms[k], batch, k == 0, &rows, totals)
         else:
-            add_minorants(BEND, loss.terms[k], batch, k == 0, &rows, totals)
+            add_minorants(BEND, False, loss.terms[k], batch, k == 0, &rows, totals)
     for i in range(columns.shape[0]):
-        add_compensated(by_column + 3 * i, weight_dot(batch, columns[i], False, rows.of_row))
-        by_column[3 * i + 2] += weight_dot(batch, columns[i], True, rows.sizes)
+        add_balance(batch, columns[i], &rows, by_column + 3 * i)
     return inside
 
 

@@ -20,6 +20,10 @@ cdef double BOLD_STEP = 0.7
 # rounding from being chased along directions in which the loss is level.
 cdef double DAMPING = 1e-13
 
+# The barrier holds a row of weight s about mu / s from its kink, so it would fling a level of nearly weightless
+# rows far away. A row lighter than this is therefore followed as if it had this weight, and counts for its share.
+cdef double LEAST_WEIGHT = 1e-5
+
 
 cdef struct Slot:  # one term of a vector of rows
     vec a
@@ -29,6 +33,7 @@ cdef struct Slot:  # one term of a vector of rows
     vec p
     vec c
     vec unmet  # t - c a - p + q
+    vec share  # the row's weight over the one that it is followed with
     vec d
     vec da
     vec dq
@@ -71,6 +76,8 @@ cdef class InteriorPoint:
         self.table, self.terms, self.padded = table_of(block), weights.shape[0], weights.shape[1]
         self.count, self.unit, self.force = self.table.features, unit, slope_unit * weight_unit
         cdef size count = self.count, slots = self.terms * self.padded, i, k
+        cdef double weight
+        cdef vec shares
         cdef double[::1] small = np.zeros(5 * count + 2 * count * count + self.terms * (sizeof(Range) // 8))
         cdef double[::1] large = np.empty(slots * (1 + sizeof(Slot) // sizeof(vec)) + 8)
         self.owned, self.z = (block, blurs, small, large), &small[0]
@@ -88,9 +95,13 @@ cdef class InteriorPoint:
             )
             self.is_linear &= kind == KINK
             self.pairs += self.padded * (self.ranges[k].has_low + self.ranges[k].has_high)
-            for i in range(self.padded):  # padding takes part too, as rows of zeros
-                large[k * self.padded + i] = max(weights[k, i] / weight_unit, 1e-40) if i < self.table.rows else 1e-40
-                self.total_weight += large[k * self.padded + i]
+            for i in range(self.padded):  # padding takes part too, as weightless rows of zeros
+                weight = weights[k, i] / weight_unit
+                large[k * self.padded + i] = max(weight, LEAST_WEIGHT)
+                self.total_weight += weight
+            for i in range(self.padded // LANES):
+                shares = load(&weights[k, i * LANES]) / splat(weight_unit * LEAST_WEIGHT)
+                self.slot(i * LANES, k).share = vmin(shares, splat(1))
         self.is_boxed = all([(term.low > -INFINITY) == (term.high < INFINITY) for term in terms])
         for i in range(count):
             self.linear[i] = linear[i] / self.force
@@ -112,6 +123,8 @@ cdef class InteriorPoint:
         # Further out than this, a straight side of the loss is the same problem.
         t = clip(t, -1e30 if r.has_low else -INFINITY, 1e30 if r.has_high else INFINITY)
         t = choose(is_live(self.table.rows, row), t, -one)
+        if r.is_kink and not r.has_high:  # a weight cannot shrink an infinite slope, so put the row out of its reach
+            t = choose(less(zero, s.share), t, splat(-1e30))
         if r.is_kink:  # rounded off over the miss's rounding, or else masses of ties would be told apart by it
             s.c = vmin(load(self.blurs + row) / splat(self.unit), splat(1e-3)) / (high - low)
             s.a = by_sign(t, low, high if r.has_high else low)
@@ -177,8 +190,8 @@ cdef class InteriorPoint:
                         both, unmet = s.below * s.above, unmet + vabs(s.unmet)
                         s.d = both / (s.c * both + s.p * s.below + s.q * s.above)
                         products += s.q * s.below + s.p * s.above
-                        d, a, sizes = d + s.d, a + s.a, sizes + vabs(s.a)
-                        pull = vfma(s.d, s.q - s.p - s.unmet, pull)
+                        d, a, sizes = vfma(s.share, s.d, d), vfma(s.share, s.a, a), vfma(s.share, vabs(s.a), sizes)
+                        pull = vfma(s.share * s.d, s.q - s.p - s.unmet, pull)
                     store(stiffness + row, d)
                     store(multipliers + row, a)
                     store(pulls + row, pull)
@@ -269,8 +282,8 @@ cdef class InteriorPoint:
                         s.dq, s.dp = s.q * (down - one), s.p * (up - one)
                         by_dual = vfma(s.da, s.q - s.p, by_dual)
                         by_primal += s.below * s.dq + s.above * s.dp
-                        centre = vfma(s.d, per_above - per_below, centre)
-                        second = vfma(s.d * s.da, s.dp * per_above + s.dq * per_below, second)
+                        centre = vfma(s.share * s.d, per_above - per_below, centre)
+                        second = vfma(s.share * s.d * s.da, s.dp * per_above + s.dq * per_below, second)
                     store(centring + row, centre)
                     store(second_order + row, second)
                     row += LANES
@@ -378,6 +391,6 @@ cdef class InteriorPoint:
                     if r.has_high:
                         a = choose(less(s.above, s.below), weight * splat(r.high) - s.above, a)
                     freedom *= vmin((vmin(s.below, s.above) if r.has_high else s.below) / weight, splat(1))
-                store(&out[0, k, row], where(live, a * splat(self.force)))
+                store(&out[0, k, row], where(live, a * s.share * splat(self.force)))
                 store(&out[1, k, row], where(live, freedom))
         return z, by_slot[0], by_slot[1]

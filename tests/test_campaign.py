@@ -24,6 +24,6 @@ def test_cases_that_once_failed(seed):
     assert campaign.run(seed) == "right"
 
 
-@pytest.mark.parametrize("seed", [5, 14, 24, 25, 37, 105])
+@pytest.mark.parametrize("seed", [5, 14, 24, 25, 37, 210])
 def test_realistic_tables(seed):
     assert {loss: fault for loss, fault in realistic.run(seed)[1].items() if fault} == {}

@@ -10,10 +10,12 @@ from pytest import approx
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import fastloss as fl
-from fastloss.losses import FAMILIES, Family, Segment, parse_loss
+from fastloss.engine.block import Block
+from fastloss.losses import FAMILIES, Family, Kind, Segment, Term, parse_loss
 from fastloss.solvers import minimise
 from fastloss.solvers.certificate import BoundAboveLoss, certify
 from fastloss.solvers.dual import Dual, Proposal
+from fastloss.solvers.interior import EXACT, Program, Solver, Units
 from fastloss.solvers.problem import Problem
 
 from .examples import TWO_SIDED, around, deliveries
@@ -68,6 +70,14 @@ def test_multipliers_of_rows_that_are_not_there_count_for_nothing():
     assert gap_of(orders, "mae", Proposal(one, forged), np.arange(1)) is None
 
 
+def test_a_weightless_level_does_not_excuse_an_absurd_weight():
+    orders = fl.Dataset([0, 0, 0, 1], [1, 2, 3, 5], sample_weight=[1, 1, 1, 1e-22])
+    for weight, is_proved in [(4.0, True), (1e14, False)]:
+        weights = np.array([weight, 2])
+        dual = Dual(weights, ids=np.array([1]), multipliers=np.zeros((1, 1)))
+        assert (gap_of(orders, "mae", Proposal(weights, dual), np.arange(2)) is not None) == is_proved
+
+
 def test_a_bound_above_a_known_loss_is_a_fault(monkeypatch):
     orders, proposal = accepted_proposal(fl.Dataset(*deliveries(300)[:2]), "mae", monkeypatch)
     with pytest.raises(BoundAboveLoss):
@@ -81,6 +91,22 @@ def test_a_column_that_the_solver_leaves_out_is_still_checked(monkeypatch):
     for loss in ("mse", "mae", "huber:1", "max"):
         with pytest.raises(ValueError, match="could not reach"):
             fl.fit(orders, loss)
+
+
+def test_the_interior_point_method_takes_a_bound_as_one_more_row():
+    X, y, _ = deliveries(500)
+    orders, loss = fl.Dataset(X, y), parse_loss("mae")
+    limit = fl.fit(orders, "mae").weights["x1"] - 0.5
+    problem = Problem(orders, np.zeros(4), FREE, loss, None)
+    # The intercept's column is written out, so that the bound's row can do without it.
+    rows = Block.from_rows(np.vstack([np.column_stack([X, np.ones(500), y]), [0, 1, 0, 0, limit]]))
+    weights = np.stack([rows.padded(np.arange(501) < 500), rows.padded(np.arange(501) == 500)])
+    terms, basis = [*loss.terms, Term(Kind.KINK, 0, 0, np.inf)], np.vstack([problem.basis, np.zeros(4)])
+    program = Program(rows, terms, weights, np.append(problem.least_squares, 0), basis, np.zeros(5))
+    solver = Solver(program, Units(2, 2, 1), 0.3, None)
+    assert solver.run(EXACT)
+    expected = np.asarray(fl.fit(orders, "mae", fixed={"x1": limit}).weights)
+    assert (program.anchor + solver.shift)[:4] == approx(expected, rel=1e-9)
 
 
 def test_a_new_loss_is_one_record(monkeypatch):
@@ -133,6 +159,37 @@ def test_tables_of_levels_reach_their_weighted_medians(opener, kind):
         level[rng.choice(rows, 3)] = 12
     orders = opener({"month": level, "y": y, "n": importance}, "y", categorical=["month"], sample_weight="n")
     assert fl.fit(orders, "mae").loss == approx(weighted_medians_loss(level, y, importance), rel=1e-12)
+
+
+@pytest.mark.parametrize("loss", ["quantile:0.8", "huber:1", "huber:1+100*late"])
+@pytest.mark.parametrize("span", [40, 60])
+def test_levels_that_only_the_oldest_rows_have_keep_sane_weights(loss, span):
+    rng, rows = np.random.default_rng(0), 25_000
+    level = np.where(np.arange(rows) < rows // 10, rng.integers(0, 7, rows), rng.integers(0, 4, rows))
+    km = rng.gamma(2, 2, rows)
+    X, y = (
+        np.column_stack([km, level[:, None] == np.arange(1, 7)]),
+        (3 * km + level + 3 * rng.standard_t(3, rows)).round(),
+    )
+    orders = fl.Dataset(X, y, sample_weight=np.exp(np.linspace(-span, 0, rows)))
+    result = fl.fit(orders, loss)
+    assert abs(np.asarray(result.weights)).max() < 100
+    assert result.loss - result.gap <= fl.evaluate(orders, {**result.weights, "x4": 4, "x5": 5, "x6": 6}, loss)
+
+
+@pytest.mark.parametrize("seed", [0, 7, 9, 18])
+def test_a_loss_that_only_light_rows_carry(seed):
+    rng = np.random.default_rng(seed)
+    X = np.column_stack([rng.gamma(2, 2, 25_000), rng.poisson(3, 25_000)])
+    y = (X @ [3, 1.5] + 8 + 3 * rng.standard_t(3, 25_000)).round()
+    orders = fl.Dataset(X, y, sample_weight=np.exp(np.linspace(-60, 0, 25_000)))
+    assert fl.fit(orders, "early:50+late:50").loss <= fl.evaluate(orders, [3, 1.5, 8], "early:50+late:50")
+
+
+@pytest.mark.parametrize("copies", [1, 5000])
+def test_a_minimum_on_a_kink_and_the_end_of_a_bend_at_once(build, copies):
+    result = fl.fit(fl.Dataset(None, [7, 12, 19, 15, 18, 1] * copies), "huber:2+3*late:1")
+    assert (result.weights["intercept"], result.loss) == approx((17, 63.5 / 6), rel=1e-12)
 
 
 def test_masses_of_ties_are_folded_and_not_kept(monkeypatch):

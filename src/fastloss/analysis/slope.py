@@ -9,7 +9,7 @@ from ..data.candidates import as_one_set
 from ..data.orders import Orders
 from ..engine.block import Floats
 from ..losses import parse_convex_loss
-from ..scoring.tangents import one_sided
+from ..scoring.tangents import left_and_right
 from ..show.text import number, table
 
 
@@ -28,6 +28,6 @@ class Slope:
 
 def slope(orders: Orders, weights: Any, loss: str, *, threads: int | None = None) -> Slope:
     """How the loss changes with each weight alone. Slopes around zero do not prove an overall minimum."""
-    left, right = one_sided(orders, as_one_set(orders, weights), parse_convex_loss(loss, "slope"), threads)
+    left, right = left_and_right(orders, as_one_set(orders, weights), parse_convex_loss(loss, "slope"), threads)
     count = len(orders.names)
     return Slope(orders.names, left[:count], right[:count])

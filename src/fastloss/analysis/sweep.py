@@ -17,7 +17,7 @@ from ..engine.block import Floats
 from ..losses import Loss, parse_loss
 from ..scoring.cells import along
 from ..scoring.routes import score
-from ..scoring.tangents import one_sided
+from ..scoring.tangents import left_and_right
 from ..show import pictures
 from ..show.text import number, table, visible
 from ..solvers.line import bottom
@@ -75,7 +75,7 @@ def _curve(sweep: Sweep) -> pictures.Curve:
     orders, loss, slopes = sweep.orders, parse_loss(sweep.loss_name), None
     one, column = as_one_set(orders, sweep.weights), orders.schema.position(sweep.name)
     if loss.is_convex:
-        left, right = one_sided(orders, one, loss, None)
+        left, right = left_and_right(orders, one, loss, None)
         slopes = left[column], right[column]
     least, current = (sweep.best_value, sweep.best_loss), (one[column], score(orders, one[None], loss, None)[0])
     return pictures.Curve(

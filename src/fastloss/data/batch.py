@@ -28,7 +28,7 @@ Batch: TypeAlias = Sequence[Columns]
 
 
 class Part(Protocol):
-    """A piece of a stream that can be pickled and read alone: a file, a row group, a partition."""
+    """A share of a stream that can be pickled and read alone: a file, a row group, a partition."""
 
     def batches(self, threads: int) -> Generator[Batch, None, None]:
         """The rows in order, a few megabytes at a time."""

@@ -17,7 +17,7 @@ from .peaks import peaks
 from .root import root_slopes
 
 
-def one_sided(orders: Orders, weights: Floats, loss: Loss, threads: int | None) -> tuple[Floats, Floats]:
+def left_and_right(orders: Orders, weights: Floats, loss: Loss, threads: int | None) -> tuple[Floats, Floats]:
     if not loss.is_mean:
         (peak,) = peaks(orders, weights[None], threads)
         return peak.left, peak.right

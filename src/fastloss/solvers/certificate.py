@@ -62,8 +62,10 @@ class _Sums(NamedTuple):
     sizes: Floats
 
 
-def certify(orders: Orders, loss: Loss, free: Ints, proposal: Proposal, seen: float, threads: int | None) -> Verdict:
-    """Judge a proposal. Some weights are known to have a loss of at most `seen`."""
+def certify(
+    orders: Orders, loss: Loss, free: Ints, proposal: Proposal, seen: float, threads: int | None, is_last: bool = False
+) -> Verdict:
+    """Judge a proposal. Some weights are known to have a loss of at most `seen`; `is_last` if none follows."""
     weights, dual, tolerance = proposal
     check_range(orders, weights[None])
     sums = (_of_mean if loss.is_mean else _of_largest)(orders, loss, free, weights, dual, threads)
@@ -71,20 +73,37 @@ def certify(orders: Orders, loss: Loss, free: Ints, proposal: Proposal, seen: fl
         raise ValueError(f"{loss.name!r} overflows on these orders. Rescale the target")
     allowance = sums.allowance + _RELATIVE * sums.loss
     unproved = Verdict(sums.loss, None, allowance, sums.imbalance)
-    if sums.loss <= sums.allowance or len(free) == 0:  # no loss is below zero
+    # No loss is below zero, so one that is only rounding needs no other proof.
+    if (
+        sums.loss <= sums.allowance
+        or (is_last and sums.loss <= _coarse_allowance(orders, loss, weights))
+        or len(free) == 0
+    ):
         return unproved._replace(gap=sums.loss if len(free) else 0.0)
-    if not (sums.slack <= min(allowance, tolerance) and _balances(orders, loss, free, sums, threads)):
+    # A slope that is left over may be tiny and still matter, if its weight is huge. So it is paid for, back to zero.
+    excess = np.maximum(np.abs(sums.imbalance) - _BALANCE * sums.sizes, 0)
+    drift = float(excess @ np.abs(weights[free]))
+    if not (
+        sums.slack + drift <= min(allowance, tolerance) and _is_negligible(excess, orders, loss, free, sums, threads)
+    ):
         return unproved
-    if sums.bound - allowance > min(seen, sums.loss):
-        raise BoundAboveLoss(f"a bound of {sums.bound!r} on {loss.name!r} is above its value {min(seen, sums.loss)!r}")
-    return unproved._replace(gap=min(sums.loss, max(sums.loss - sums.bound, 0.0) + allowance))
+    bound = sums.bound - drift
+    if bound - allowance > min(seen, sums.loss):
+        raise BoundAboveLoss(f"a bound of {bound!r} on {loss.name!r} is above its value {min(seen, sums.loss)!r}")
+    return unproved._replace(gap=min(sums.loss, max(sums.loss - bound, 0.0) + allowance))
 
 
-def _balances(orders: Orders, loss: Loss, free: Ints, sums: _Sums, threads: int | None) -> bool:
-    excess = np.abs(sums.imbalance) - _BALANCE * sums.sizes
-    if (excess <= 0).all():
+def _coarse_allowance(orders: Orders, loss: Loss, weights: Floats) -> float:
+    """What rounding could do to the loss if every row lay at its steepest part."""
+    largest = kernel.active.miss_bound(weights[None], orders.tally.bounds)
+    rounding = 4 * kernel.active.rounding_rate(len(weights)) * largest
+    return rounding * loss.steepness(rounding * rounding) * orders.mean_reweighting
+
+
+def _is_negligible(excess: Floats, orders: Orders, loss: Loss, free: Ints, sums: _Sums, threads: int | None) -> bool:
+    """Whether slopes that are beyond the rounding of their own columns are within that of an ordinary one."""
+    if not excess.any():
         return True
-    # A column whose own multipliers are all near zero is held to the rounding of an ordinary one.
     scale = _BALANCE * sums.multipliers
     largest = np.append(orders.tally.bounds[: len(orders.schema.features)], 1.0)[free]
     if not (excess <= scale * (1 + _LEAST_WEIGHT) * largest).all() or not loss.is_mean:

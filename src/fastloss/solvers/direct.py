@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from ..engine.block import Block, Floats
@@ -14,30 +16,30 @@ from .problem import Problem
 from .sample import draw_sample
 from .vertex import exact_weights
 
-_MOST_ROUNDS = 4
+_MOST_ROUNDS = 6
 
 
 def propose(problem: Problem, loss: Loss) -> Proposals:
-    """With every row. Another round refines the solution, from there and along better axes."""
-    rows, start = problem.orders.tally.rows, None
+    """With every row. Later rounds start from the best weights so far, along better axes, and go further."""
+    rows = problem.orders.tally.rows
     every_row = problem.orders.small_block(rows) or draw_sample(problem, rows).rows
-    for _ in range(_MOST_ROUNDS):
-        solver = solver_of(problem, loss, every_row, 1.0, start)
-        solver.run(EXACT)
-        yield (proposal := proposal_of(problem, solver, Dual(solver.program.anchor)))
-        start = proposal.weights, solver.aligned_basis()
+    solver = solver_of(problem, loss, every_row, 1.0)
+    weight, least, best = solver.units.weight, math.inf, solver
+    for number in range(_MOST_ROUNDS):
+        solver.run(EXACT if number == 0 else EXACT / 1e6, is_bold=number in (0, 3, 4))
+        verdict = yield (proposal := proposal_of(problem, solver, Dual(solver.program.anchor)))
+        if verdict.loss <= least:
+            least, best, anchor = verdict.loss, solver, proposal.weights
+        # Where only light rows have any loss, it may take a round in which they count as the ordinary ones.
+        scale = min(max(10 * best.mean_multiplier, 1e-12), 1) if number % 2 else 1
+        units = units_at(problem, loss, every_row, anchor)._replace(weight=weight * scale)
+        solver = Solver(solver.program._replace(anchor=anchor, basis=best.aligned_basis()), units, 0.3, problem.threads)
 
 
-def solver_of(
-    problem: Problem, loss: Loss, rows: Block, stands_for: Floats | float, start: tuple[Floats, Floats] | None = None
-) -> Solver:
-    """`start` is an anchor and a basis."""
-    if start is None:
-        (anchor, units), basis = first_anchor(problem, loss, rows), problem.basis
-    else:
-        (anchor, basis), units = start, units_at(problem, loss, rows, start[0])
+def solver_of(problem: Problem, loss: Loss, rows: Block, stands_for: Floats | float) -> Solver:
+    anchor, units = first_anchor(problem, loss, rows)
     weights = rows.padded(rows.row_weights() * stands_for)[None].repeat(len(loss.terms), axis=0)
-    program = Program(rows, loss.terms, weights, anchor, basis, np.zeros(len(anchor)))
+    program = Program(rows, loss.terms, weights, anchor, problem.basis, np.zeros(len(anchor)))
     return Solver(program, units._replace(weight=problem.total_weight / rows.rows), 0.3, problem.threads)
 
 

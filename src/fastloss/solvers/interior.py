@@ -18,6 +18,7 @@ from .problem import chart
 EXACT = 1e-15
 _MOST_ITERATIONS = 200
 _BOLD_ITERATIONS = 40  # after these, only steps that are sure to converge
+_MOST_REFINEMENTS = 10
 _STIFF = 1e4  # in ordinary slopes for each ordinary miss
 _SLOT_COST = 150  # in each pass
 
@@ -25,8 +26,8 @@ _SLOT_COST = 150  # in each pass
 class Program(NamedTuple):
     """Minimise, over the weights w = anchor + basis @ z: linear . w + z' hessian z / 2 + the rows' terms.
 
-    `weights[k, i]` multiplies term k of row i, with zeros up to a whole strip. A kink with an infinite slope
-    is an inequality on the row's miss, so a bound on a weight is one more row.
+    `weights[k, i]` multiplies term k of row i, with zeros up to a whole strip. A kink of slopes 0 and
+    infinity is the inequality miss <= knot in the rows where it has weight, so a bound on a weight is one more row.
     """
 
     rows: Block
@@ -95,7 +96,7 @@ class Solver:
         operation = Operation(summarise, merge, cost, max(1024, block.rows // 8))
         return lambda: scan_block(block, [operation], threads)[0]
 
-    def run(self, tolerance: float, farthest: float = math.inf) -> bool:
+    def run(self, tolerance: float, farthest: float = math.inf, is_bold: bool = True) -> bool:
         """Go on until a row's share of the gap is `tolerance` of its loss. Another call goes on from there.
 
         False if there seems to be no solution within `farthest` ordinary misses.
@@ -105,7 +106,7 @@ class Solver:
             method.aim()
             method.correct(self._predict())
             self._iterations += 1
-            if not method.advance(self._measure(), self._iterations < _BOLD_ITERATIONS):
+            if not method.advance(self._measure(), is_bold and self._iterations < _BOLD_ITERATIONS):
                 break
             method.assess(self._weigh())
         self.z, self.multipliers, self.freedom = method.solution(_STIFF)
@@ -116,7 +117,7 @@ class Solver:
         goal = tolerance * method.mean_multiplier
         is_near = method.mu <= goal or method.mean_multiplier < 1e-14 / len(self.charted.strips)  # a loss of zero
         is_spent = 0 < method.mu < 1e-4 * goal or self._iterations >= _MOST_ITERATIONS
-        return (is_near and method.infeasibility <= max(tolerance, 1e-10)) or is_spent
+        return (is_near and method.infeasibility <= max(tolerance, min(1e5 * tolerance, 1e-10))) or is_spent
 
     @property
     def shift(self) -> Floats:
@@ -127,37 +128,47 @@ class Solver:
         """How far the solution is from the anchor, in ordinary misses."""
         return self._method.distance()
 
+    @property
+    def mean_multiplier(self) -> float:
+        """In ordinary slopes."""
+        return self._method.mean_multiplier
+
     def rebalance(self) -> None:
-        """Iterative refinement of the multipliers that are free to move, against the rows as they were given.
+        """Iterative refinement of the multipliers that are free to move, alengthst the rows as they were given.
 
         The method works on rounded copies of the rows, so its own balance is too coarse for the certificate.
         """
         program, units = self.program, self.units
         stiffness = self.freedom * program.weights * (_STIFF * units.slope / units.miss)
         for k, (kind, knot, low, high, size) in enumerate(program.terms):
-            # Where a bend is wide enough to tell, its slopes are known exactly, and this is Newton's method.
-            if kind is Kind.BEND and high - low > 1e-4 * units.miss:
+            if kind is Kind.BEND:  # clear of a bend's ends, its slopes are known exactly, and this is Newton's method
                 t = self.moves(self.z) - self.charted.strips[:, self.charted.features].reshape(-1) - knot
-                self.multipliers[k] = program.weights[k] * size * t.clip(low, high)
-                stiffness[k] = program.weights[k] * size * ((low < t) & (t < high))
+                is_clear = np.minimum(np.abs(t - low), np.abs(t - high)) > 1e-6 * units.miss
+                np.copyto(self.multipliers[k], program.weights[k] * size * t.clip(low, high), where=is_clear)
+                np.copyto(stiffness[k], program.weights[k] * size * ((low < t) & (t < high)), where=is_clear)
         factor = self.gram(stiffness.sum(axis=0))
         hessian, is_curved = program.hessian, any(term.kind is Kind.BEND for term in program.terms)
         if hessian is not None:
             factor += hessian
             hessian = hessian + np.tril(hessian, -1).T
         # A ridge keeps rounding from being chased along directions in which the loss is level.
-        factor.flat[:: len(factor) + 1] += 1e-9 * np.abs(self.multipliers).sum() / units.miss
+        total = float(np.abs(self.multipliers).sum())
+        factor.flat[:: len(factor) + 1] += 1e-9 * total / units.miss
         kernel.active.cholesky(factor, 1e-15)
-        for _ in range(2):
-            step = (
-                -(program.linear + kernel.active.column_sums(program.rows, self.multipliers.sum(axis=0), False))
-                @ program.basis
-            )
+        last_length = math.inf
+        for _ in range(_MOST_REFINEMENTS):
+            imbalance = program.linear + kernel.active.column_sums(program.rows, self.multipliers.sum(axis=0), False)
+            step = -imbalance @ program.basis
             if hessian is not None:
                 step -= hessian @ self.z
+            if not (length := float(np.hypot.reduce(step, initial=0))) < last_length / 2:  # only rounding is left
+                break
+            last_length = length
             kernel.active.cholesky_solve(factor, step)
             self.z += step * is_curved
             self.multipliers += stiffness * self.moves(step)
+            if length < 1e-13 * total:
+                break
 
     def aligned_basis(self) -> Floats:
         """The basis, turned so that the directions which the rows on kinks hold fast are among its own.

@@ -12,7 +12,7 @@ from ..data.candidates import with_values
 from ..engine.block import Block, Floats
 from ..engine.scan import Operation
 from ..losses import Kind, Loss
-from ..scoring.tangents import column_masses, one_sided, tangents
+from ..scoring.tangents import column_masses, left_and_right, tangents
 from .minimise import minimise
 from .problem import Problem
 
@@ -29,7 +29,7 @@ def bottom(problem: Problem, column: int, loss: Loss) -> tuple[float, float, flo
         return -math.inf, math.inf, least
     value, slopes = float(weights[column]), np.zeros(2)
     if loss.is_kinked:
-        slopes = np.array(one_sided(orders, weights, loss, threads))[:, column]
+        slopes = np.array(left_and_right(orders, weights, loss, threads))[:, column]
     # A slope that is level by this measure may still be real, if the column's size is in a few light rows.
     level = _LEVEL * (loss.steepness(least) if loss.is_mean else 1.0)
     if (np.abs(slopes) > level * problem.sizes[column] * orders.mean_reweighting).all():

@@ -17,7 +17,6 @@ from .problem import Problem
 from .squares import least_squares
 from .vertex import exact_weights
 
-_MOST_ROUNDS = 60
 _MOST_REJECTIONS = 4
 _AT_MOST_ZERO = [Term(Kind.KINK, 0, 0, math.inf)]
 
@@ -31,7 +30,7 @@ def propose(problem: Problem, loss: Loss) -> Proposals:
     basis[:-1, :-1], basis[-1, -1] = problem.basis, 1
     rows = _worst_rows(problem, loss, weights)[0]
     rejections = 0
-    for _ in range(_MOST_ROUNDS):
+    while rejections < _MOST_REJECTIONS:  # every other round adds rows, so this ends
         solver = _solved(problem, rows, weights, basis)
         found = exact_weights(solver, np.append(problem.sizes, 1.0), rows.rows == problem.orders.tally.rows)
         weights, bound = found[:-1], -found[-1]
@@ -42,8 +41,6 @@ def propose(problem: Problem, loss: Loss) -> Proposals:
             above, below = solver.multipliers[0, : 2 * rows.rows].reshape(2, -1)
             yield Proposal(weights, Dual(weights, ids=rows.ids_of(order), multipliers=(above - below)[order, None]))
             basis, rejections = solver.aligned_basis(), rejections + 1
-            if rejections == _MOST_REJECTIONS:
-                return
         rows = Block.joined([rows, worst.pick(new)])
 
 

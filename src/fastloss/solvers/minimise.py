@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from contextlib import suppress
 from typing import NamedTuple
 
 from ..engine.block import Floats
@@ -21,20 +20,29 @@ class Solution(NamedTuple):
 
 
 def minimise(problem: Problem, loss: Loss) -> Solution:
-    orders, threads, seen = problem.orders, problem.threads, math.inf
-    method = minimax if not loss.is_mean else squares if loss.is_squares or not len(problem.columns) else preprocessing
-    proposals = method.propose(problem, loss)
-    with suppress(StopIteration):
-        proposal = next(proposals)
-        while (verdict := certify(orders, loss, problem.free, proposal, seen, threads)).gap is None:
-            seen = min(seen, verdict.loss + verdict.allowance)
-            proposal = proposals.send(verdict)
-        if loss.root:
-            return Solution(
-                proposal.weights, *root_with_gap(orders, proposal.weights, verdict.loss, verdict.gap, threads)
+    weights, value, gap = _proved(problem, loss)
+    if loss.root:
+        value, gap = root_with_gap(problem.orders, weights, value, gap, problem.threads)
+    return Solution(weights, value, gap)
+
+
+def _proved(problem: Problem, loss: Loss) -> Solution:
+    is_squares = loss.is_squares or len(problem.columns) == 0  # with no column to move, any weights will do
+    proposals = (minimax if not loss.is_mean else squares if is_squares else preprocessing).propose(problem, loss)
+    best = proposal = next(proposals)
+    seen, is_last = math.inf, False
+    while (
+        verdict := certify(problem.orders, loss, problem.free, proposal, seen, problem.threads, is_last)
+    ).gap is None:
+        if is_last:
+            raise ValueError(
+                f"could not reach the minimum of {loss.name!r} within the precision of float64: "
+                "look for nearly collinear columns, or for rows whose magnitudes or weights dwarf the rest"
             )
-        return Solution(proposal.weights, verdict.loss, verdict.gap)
-    raise ValueError(
-        f"could not reach the minimum of {loss.name!r} within the precision of float64: "
-        "look for nearly collinear columns, or for rows whose magnitudes dwarf the rest"
-    )
+        if verdict.loss + verdict.allowance < seen:
+            best, seen = proposal, verdict.loss + verdict.allowance
+        try:
+            proposal = proposals.send(verdict)
+        except StopIteration:
+            proposal, is_last = best, True
+    return Solution(proposal.weights, verdict.loss, verdict.gap)

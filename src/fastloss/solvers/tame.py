@@ -19,7 +19,6 @@ from .dual import Dual
 from .problem import Problem
 from .reduction import band_holding, linearise, reduce, solved
 
-_SHARE_WORTH_A_PASS = 0.02  # solving with this share of the rows costs about what another pass would
 _MOST_SHARE = 0.25
 
 
@@ -34,16 +33,21 @@ def is_worth_a_try(problem: Problem) -> bool:
 
 def propose(problem: Problem, loss: Loss) -> Proposals:
     rows, count = problem.orders.tally.rows, len(problem.columns)
-    size = int(max(4000 + 200 * count, 4 * math.sqrt(rows * count)))
+    size = int(max(4000 + 200 * count, 4 * math.sqrt(rows * count), rows / 64 / count))
     sample = problem.orders.preview(size if 4 * size < rows else 1000)
     anchor, units = first_anchor(problem, loss, sample)
     search = QuasiNewton(problem.basis, anchor, units)
-    if 4 * size < rows:  # a tenth of the sample's own error is near enough
-        search.descend(partial(_sample_tangent, loss, sample), 0.1 * math.sqrt(count / size))
+    length = math.inf
+    if 4 * size < rows:
+        error = 0.5 * math.sqrt(count / size)  # of the sample's gradient
+        length = 2 * error + search.descend(partial(_sample_tangent, loss, sample), error / 5)
     share_per_length = 3 * min(math.sqrt(count), 4)  # of the rows whose segment a gradient leaves in doubt
     least_share = (300 + 8 * count) / rows
-    enough = max(least_share, min(_SHARE_WORTH_A_PASS, _minority(loss, units.miss) / 4))
-    length = search.descend(partial(_full_tangent, problem, loss), enough / share_per_length)
+    # Solving with this share of the rows costs about what another pass would.
+    worth_a_pass = 0.0025 * len(anchor) / (1 + count * count / 200)
+    enough = max(least_share, min(worth_a_pass, _minority(loss, units.miss) / 4))
+    if length * share_per_length > enough:
+        length = search.descend(partial(_full_tangent, problem, loss), enough / share_per_length)
     anchor, first_share = search.weights, least_share + share_per_length * length
 
     for share in (first_share, 3 * first_share):
@@ -56,7 +60,7 @@ def propose(problem: Problem, loss: Loss) -> Proposals:
         if totals.is_crowded or near.rows == 0:
             return
         if (solver := solved(problem, reduce(problem, loss, rule, totals, near, 1.0), units, band)) is None:
-            return
+            continue
         yield (proposal := proposal_of(problem, solver, rule))
         if solver.distance * units.miss > 5 * band.width * math.sqrt(count):
             return

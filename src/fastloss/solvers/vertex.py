@@ -24,9 +24,9 @@ def exact_weights(solver: Solver, sizes: Floats, holds_every_row: bool) -> Float
     inside = program.anchor + solver.shift
     if len(knots) == 0:
         return _without_dust(inside, program.anchor, sizes, unit)
-    misses, roundings = kernel.active.misses(program.rows, inside)
     loose = np.divmod(np.flatnonzero(solver.freedom[: len(knots)] > 1e-9), solver.freedom.shape[1])
-    distances = np.abs(misses[loose[1]] - knots[loose[0]]) - 4 * (roundings + solver.blurs[: len(misses)])[loose[1]]
+    misses, roundings = kernel.active.misses(program.rows.take(loose[1]), inside)
+    distances = np.abs(misses - knots[loose[0]]) - 4 * (roundings + solver.blurs[loose[1]])
     may_walk = holds_every_row and len(knots) == len(program.terms) and program.rows.strips.size <= _MOST_VALUES_TO_WALK
     for limit, walks in [(_NEXT_TO[0], True)] * may_walk + [(each, False) for each in _NEXT_TO]:
         weights, (terms, rows) = inside, (each[distances <= limit * unit] for each in loose)
@@ -37,13 +37,16 @@ def exact_weights(solver: Solver, sizes: Floats, holds_every_row: bool) -> Float
                 program.rows.take(rows), knots[terms], solver.charted.take(rows), program.basis, weights
             )
         weights = _without_dust(weights, program.anchor, sizes, unit)
-        if _gap(solver, *kernel.active.misses(program.rows, weights)) <= 2 * _gap(solver, misses, 0 * roundings):
+        if not walks and not ((distances > 0) & (distances <= limit * unit)).any():  # it moved only by rounding
+            return weights
+        if _gap(solver, weights, 2) <= 2 * _gap(solver, inside, 0):
             return weights
     return inside
 
 
-def _gap(solver: Solver, misses: Floats, roundings: Floats) -> float:
-    """How far the kinks lie above their multipliers' lines, in all, beyond the misses' rounding."""
+def _gap(solver: Solver, weights: Floats, excused: int) -> float:
+    """How far the kinks lie above their multipliers' lines, in all, beyond `excused` roundings of each miss."""
+    misses, roundings = kernel.active.misses(solver.program.rows, weights)
     gap, rows = 0.0, len(misses)
     for k, (kind, knot, low, high, _) in enumerate(solver.program.terms):
         if kind is Kind.KINK:
@@ -51,7 +54,7 @@ def _gap(solver: Solver, misses: Floats, roundings: Floats) -> float:
             slopes = (
                 np.where(t < 0, low, high if high < np.inf else multipliers.sum()) * solver.program.weights[k, :rows]
             )
-            gap += float(np.abs(slopes - multipliers) @ np.maximum(np.abs(t) - 2 * roundings, 0))
+            gap += float(np.abs(slopes - multipliers) @ np.maximum(np.abs(t) - excused * roundings, 0))
     return gap
 
 
