@@ -141,7 +141,8 @@ def moves_downhill(X, y, weights, loss, sample_weight, near=400):
         direction = None if found is None else found[:-1] * unit
     else:
         direction = _steepest(A, basis, r, s / s.mean(), list(summands(loss)), near)
-    move = np.zeros(len(weights)) if direction is None else basis @ direction
+    # From a loss of zero, the suggested direction can be endless.
+    move = basis @ direction if direction is not None and np.abs(direction).max() < 1e100 else np.zeros(len(weights))
     move[-1] -= move[:-1] @ centre
     return move * 0.25 ** np.arange(24)[:, None]
 

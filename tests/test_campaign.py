@@ -27,3 +27,17 @@ def test_cases_that_once_failed(seed):
 @pytest.mark.parametrize("seed", [5, 14, 24, 25, 37, 210])
 def test_realistic_tables(seed):
     assert {loss: fault for loss, fault in realistic.run(seed)[1].items() if fault} == {}
+
+
+@pytest.mark.parametrize(
+    ("seed", "loss"),
+    [
+        pytest.param(315, "quantile:0.99", id="nearly weightless levels kept the steps short"),
+        pytest.param(909, "mse", id="the dual's shift was too coarse along a near copy"),
+        pytest.param(1264, "max", id="putting tied rows on the bound pushed others over it"),
+    ],
+)
+def test_realistic_tables_that_were_once_refused(seed, loss):
+    table = realistic.cases(seed)[0]
+    result = realistic.fit(table.loaded(), loss)
+    realistic.check_fits(table, loss, result, result)

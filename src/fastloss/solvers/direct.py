@@ -16,7 +16,7 @@ from .problem import Problem
 from .sample import draw_sample
 from .vertex import exact_weights
 
-_MOST_ROUNDS = 6
+_MOST_ROUNDS = 7
 
 
 def propose(problem: Problem, loss: Loss) -> Proposals:
@@ -26,14 +26,26 @@ def propose(problem: Problem, loss: Loss) -> Proposals:
     solver = solver_of(problem, loss, every_row, 1.0)
     weight, least, best = solver.units.weight, math.inf, solver
     for number in range(_MOST_ROUNDS):
-        solver.run(EXACT if number == 0 else EXACT / 1e6, is_bold=number in (0, 3, 4))
+        solver.run(EXACT if number == 0 else EXACT / 1e6, is_bold=number in (0, 3, 4, 6))
         verdict = yield (proposal := proposal_of(problem, solver, Dual(solver.program.anchor)))
         if verdict.loss <= least:
             least, best, anchor = verdict.loss, solver, proposal.weights
         # Where only light rows have any loss, it may take a round in which they count as the ordinary ones.
         scale = min(max(10 * best.mean_multiplier, 1e-12), 1) if number % 2 else 1
         units = units_at(problem, loss, every_row, anchor)._replace(weight=weight * scale)
-        solver = Solver(solver.program._replace(anchor=anchor, basis=best.aligned_basis()), units, 0.3, problem.threads)
+        program = solver.program._replace(anchor=anchor, basis=best.aligned_basis())
+        if number == _MOST_ROUNDS - 2:
+            # Levels of nearly weightless rows can keep every step short. The last round leaves out the rows
+            # that weigh less than a rounding, and follows the other light ones by their own weights.
+            program, units = _heavier_than(1e-16 * weight, program), units._replace(weight=1e-8 * weight)
+        if number < _MOST_ROUNDS - 1:
+            solver = Solver(program, units, 0.3, problem.threads)
+
+
+def _heavier_than(least: float, program: Program) -> Program:
+    kept = np.flatnonzero(program.rows.row_weights() > least)
+    rows = program.rows.pick(kept)
+    return program._replace(rows=rows, weights=np.array([rows.padded(each[kept]) for each in program.weights]))
 
 
 def solver_of(problem: Problem, loss: Loss, rows: Block, stands_for: Floats | float) -> Solver:

@@ -134,7 +134,7 @@ class Solver:
         return self._method.mean_multiplier
 
     def rebalance(self) -> None:
-        """Iterative refinement of the multipliers that are free to move, alengthst the rows as they were given.
+        """Iterative refinement of the multipliers that are free to move, against the rows as they were given.
 
         The method works on rounded copies of the rows, so its own balance is too coarse for the certificate.
         """

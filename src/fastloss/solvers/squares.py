@@ -6,6 +6,7 @@ import numpy as np
 
 from ..engine.block import Floats
 from ..losses import Loss
+from . import direct
 from .certificate import Proposals
 from .dual import Dual, Proposal
 from .problem import Problem, precise_misses
@@ -35,3 +36,5 @@ def propose(problem: Problem, loss: Loss) -> Proposals:
             continue
         step = problem.basis @ (verdict.imbalance @ problem.basis[problem.free] / -2)
         shift = step if shift is None else shift + step
+    # Along near copies of a column, the rounding of the shift itself can upset the balance.
+    yield from direct.propose(problem, loss)

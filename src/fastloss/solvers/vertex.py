@@ -11,6 +11,7 @@ from .interior import Solver
 from .problem import precise_misses
 
 _NEXT_TO = (1e-8, 1e-13)  # ordinary misses: the first is tried first
+_ROUNDING = 5e-14  # a move of this share of the predictions needs no check
 _MOST_VALUES_TO_WALK = 20_000
 
 
@@ -37,7 +38,8 @@ def exact_weights(solver: Solver, sizes: Floats, holds_every_row: bool) -> Float
                 program.rows.take(rows), knots[terms], solver.charted.take(rows), program.basis, weights
             )
         weights = _without_dust(weights, program.anchor, sizes, unit)
-        if not walks and not ((distances > 0) & (distances <= limit * unit)).any():  # it moved only by rounding
+        is_rounding = np.abs(weights - inside) @ sizes <= _ROUNDING * (np.abs(inside) @ sizes + unit)
+        if is_rounding and not walks and not ((distances > 0) & (distances <= limit * unit)).any():
             return weights
         if _gap(solver, weights, 2) <= 2 * _gap(solver, inside, 0):
             return weights
