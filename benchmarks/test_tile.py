@@ -14,6 +14,7 @@ from sklearn.metrics import mean_absolute_error
 
 import fastloss as fl
 from fastloss import kernel
+from fastloss.data.relative import seen_by
 from fastloss.engine.threads import thread_count
 from fastloss.losses import EXAMPLES, parse_loss
 from fastloss.scoring.routes import by_routes
@@ -28,7 +29,7 @@ FLAGS = {"baseline": "", "avx2": "-mavx2 -mfma", "avx512": "-mavx512f -mavx512dq
 
 def plain_tile(orders, sets, name="mae"):
     loss = parse_loss(name)
-    return by_routes(orders, sets, [loss], [tile_route(sets, loss)], None)[0]
+    return by_routes(seen_by(loss, orders), sets, [loss], [tile_route(sets, loss)], None)[0]
 
 
 @pytest.fixture(scope="module")
