@@ -131,7 +131,8 @@ def moves_downhill(X, y, weights, loss, sample_weight, near=400):
     r, s = X @ weights[:-1] + weights[-1] - y, _shares(y, loss, sample_weight)
     centre = X.mean(axis=0)
     A = np.column_stack([X - centre, np.ones(len(y))])
-    sizes = np.sqrt(np.einsum("ij,ij->j", A, A)) + 1e-300
+    sizes = np.sqrt(np.einsum("ij,ij->j", A, A))
+    sizes[sizes == 0] = 1  # a constant column
     strengths, axes = np.linalg.eigh(A.T @ A / sizes / sizes[:, None])
     basis = (axes / np.sqrt(np.maximum(strengths, 1e-15)) / sizes[:, None])[:, strengths > 1e-15]
     if loss == "max":
@@ -141,8 +142,7 @@ def moves_downhill(X, y, weights, loss, sample_weight, near=400):
         direction = None if found is None else found[:-1] * unit
     else:
         direction = _steepest(A, basis, r, s / s.mean(), list(summands(loss)), near)
-    # From a loss of zero, the suggested direction can be endless.
-    move = basis @ direction if direction is not None and np.abs(direction).max() < 1e100 else np.zeros(len(weights))
+    move = np.zeros(len(weights)) if direction is None else basis @ direction
     move[-1] -= move[:-1] @ centre
     return move * 0.25 ** np.arange(24)[:, None]
 
