@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,30 +16,46 @@ from .problem import Problem
 from .sample import draw_sample
 from .vertex import exact_weights
 
-_MOST_ROUNDS = 7
+
+class _Retry(NamedTuple):
+    is_bold: bool
+    # Where only light rows have any loss, it may take a round in which they count as the ordinary ones.
+    lifts_light_rows: bool = False
+    # Levels of nearly weightless rows can keep every step short. This leaves out the rows that weigh less
+    # than a rounding, and follows the other light ones by their own weights.
+    drops_weightless_rows: bool = False
+
+
+_RETRIES = (
+    _Retry(is_bold=False),
+    _Retry(is_bold=False, lifts_light_rows=True),
+    _Retry(is_bold=True),
+    _Retry(is_bold=True, lifts_light_rows=True),
+    _Retry(is_bold=False),
+    _Retry(is_bold=True, drops_weightless_rows=True),
+)
 
 
 def propose(problem: Problem, loss: Loss) -> Proposals:
     """With every row. Later rounds start from the best weights so far, along better axes, and go further."""
     rows = problem.orders.tally.rows
     every_row = problem.orders.small_block(rows) or draw_sample(problem, rows).rows
-    solver = solver_of(problem, loss, every_row, 1.0)
-    weight, least, best = solver.units.weight, math.inf, solver
-    for number in range(_MOST_ROUNDS):
-        solver.run(EXACT if number == 0 else EXACT / 1e6, is_bold=number in (0, 3, 4, 6))
-        verdict = yield (proposal := proposal_of(problem, solver, Dual(solver.program.anchor)))
+    best = solver_of(problem, loss, every_row, 1.0)
+    best.run(EXACT)
+    verdict = yield (proposal := proposal_of(problem, best, Dual(best.program.anchor)))
+    mean_weight, least, anchor = best.units.weight, verdict.loss, proposal.weights
+    for retry in _RETRIES:
+        program, scale = best.program._replace(anchor=anchor, basis=best.aligned_basis()), 1.0
+        if retry.lifts_light_rows:
+            scale = min(max(10 * best.mean_multiplier, 1e-12), 1)
+        if retry.drops_weightless_rows:
+            program, scale = _heavier_than(1e-16 * mean_weight, program), 1e-8
+        units = units_at(problem, loss, every_row, anchor)._replace(weight=mean_weight * scale)
+        solver = Solver(program, units, 0.3, problem.threads)
+        solver.run(EXACT / 1e6, is_bold=retry.is_bold)
+        verdict = yield (proposal := proposal_of(problem, solver, Dual(anchor)))
         if verdict.loss <= least:
             least, best, anchor = verdict.loss, solver, proposal.weights
-        # Where only light rows have any loss, it may take a round in which they count as the ordinary ones.
-        scale = min(max(10 * best.mean_multiplier, 1e-12), 1) if number % 2 else 1
-        units = units_at(problem, loss, every_row, anchor)._replace(weight=weight * scale)
-        program = solver.program._replace(anchor=anchor, basis=best.aligned_basis())
-        if number == _MOST_ROUNDS - 2:
-            # Levels of nearly weightless rows can keep every step short. The last round leaves out the rows
-            # that weigh less than a rounding, and follows the other light ones by their own weights.
-            program, units = _heavier_than(1e-16 * weight, program), units._replace(weight=1e-8 * weight)
-        if number < _MOST_ROUNDS - 1:
-            solver = Solver(program, units, 0.3, problem.threads)
 
 
 def _heavier_than(least: float, program: Program) -> Program:
