@@ -51,15 +51,30 @@ cdef size split_sets(
             sets[front * width + j], sets[back * width + j] = sets[back * width + j], sets[front * width + j]
 
 
+cdef inline bint any_differs(const double* sets, size first, size stop, size width) noexcept nogil:
+    """Whether, in one vector of weights, any of these sets differs from set 0. NaN differs from everything."""
+    cdef vec differences = splat(0)
+    cdef size k
+    for k in range(first, stop):
+        differences += vabs(load(sets + k * width) - load(sets))
+    return lane_sum(differences) != 0
+
+
 def varying(const double[:, ::1] sets):
     result = np.zeros(sets.shape[1], np.uint8)
     cdef uint8_t[::1] varies = result
-    cdef size k, j
-    for j in range(sets.shape[1]):
-        for k in range(sets.shape[0]):
-            if sets[k, j] != sets[0, j]:
-                varies[j] = True
-                break
+    cdef size width = sets.shape[1], k = 1, first, i, j
+    with nogil:  # a stretch of sets at a time, so that a grid is read from memory only once
+        while k < sets.shape[0]:
+            first, k, j = k, min(k + 64, sets.shape[0]), 0
+            while j < width:
+                if j + LANES <= width and not any_differs(&sets[0, j], first, k, width):
+                    j += LANES
+                    continue
+                for j in range(j, min(j + LANES, width)):
+                    for i in range(first, first if varies[j] else k):
+                        varies[j] |= sets[i, j] != sets[0, j]
+                j += 1
     return result
 
 

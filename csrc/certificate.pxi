@@ -79,7 +79,7 @@ cdef inline void add_balance(Table batch, size weight, const Judged* rows, doubl
 
 cdef size add_certificate(
     Table batch, size start, Loss loss, const double* weights, Rule rule, Listed listed, const int64_t[::1] columns,
-    double* totals, double* by_column
+    double* totals, double* by_weight
 ) noexcept nogil:
     """Returns how many of the listed rows lay in the batch."""
     cdef Anchored anchored
@@ -103,8 +103,10 @@ cdef size add_certificate(
             add_minorants(KINK, False, loss.terms[k], batch, k == 0, &rows, totals)
         else:
             add_minorants(BEND, False, loss.terms[k], batch, k == 0, &rows, totals)
+    add_by_level(batch, rows.of_row, False, True, by_weight, 3)
+    add_by_level(batch, rows.sizes, True, False, by_weight + 2, 3)
     for i in range(columns.shape[0]):
-        add_balance(batch, columns[i], &rows, by_column + 3 * i)
+        add_balance(batch, columns[i] - batch.codes.levels, &rows, by_weight + 3 * columns[i])
     return inside
 
 
@@ -117,7 +119,7 @@ def certificate(
     cdef Rule rule = rule_of(dual)
     cdef Listed listed = Listed(&rows[0], &given[0, 0], rows.shape[0])
     cdef size step = batch_rows(table), start = 0, part, done
-    result = np.zeros(TOTALS + 3 * columns.shape[0] + 1)
+    result = np.zeros(TOTALS + 3 * width_of(table))
     cdef double[::1] out = result
     with nogil:
         while start < table.rows:  # in the tile's own batches, so that the score has the bits of `score`
@@ -131,4 +133,4 @@ def certificate(
                 part += step
             score_rows(tile, settings, &weights[0], 1, &out[SCORE])
             start += tile.rows
-    return result[:out.shape[0] - 1]
+    return result

@@ -26,7 +26,7 @@ def crossings(block, const double[::1] weights, size column, const double[::1] e
     cdef size count = edges.shape[0] - 2, step = batch_rows(table), start = 0, row, i, k, side, cell
     cdef double r[BATCH]
     cdef double roundings[BATCH]
-    cdef double rate = rounding_rate(table.features + 1), threshold, x, plain, moved, height
+    cdef double rate = rounding_rate(table.terms), threshold, x, plain, moved, height
     cdef const double* values
     cdef bint rises
     result = np.tile([0, 0, INFINITY, -INFINITY, 0, 0], (count + 1, 1))

@@ -28,11 +28,11 @@ cdef struct Anchored:  # a batch of rows, as the rule reads them
 cdef inline void anchor_rows(Table batch, Rule rule, size ahead, Anchored* rows) noexcept nogil:
     if rule.tilt:
         measure_misses(batch, rule.anchor, ahead, rows.misses, rows.roundings)
-        project_rows(batch, rule.tilt, 1, batch.features, rows.tilts, STRIP)
+        project_rows(batch, rule.tilt, 1, width_of(batch), rows.tilts, STRIP)
     else:
         plain_misses(batch, rule.anchor, ahead, rows.misses)
     if rule.shift:
-        project_rows(batch, rule.shift, 1, batch.features, rows.shifts, STRIP)
+        project_rows(batch, rule.shift, 1, width_of(batch), rows.shifts, STRIP)
 
 
 cdef inline vec is_tied(Rule rule, const Anchored* rows, size row, vec t) noexcept nogil:

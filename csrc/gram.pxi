@@ -1,12 +1,62 @@
-# The normal equations: X' diag(q) X, and Cholesky's method. Only lower triangles are read and written.
+# The Gram matrix X' diag(q) X, whose unknowns are the levels and then the dense columns. A row has one level
+# of the first category, so that block is diagonal, however many levels there are:
+#
+#     [ diagonal   border ]      border: pairs with the other levels, then sums of the dense columns
+#     [ border'    rest   ]      rest: the other levels and the dense columns
+#
+# It lies in one flat array, so that two of them merge by adding. Only lower triangles are read and written.
+# Without levels, that array is the plain square matrix.
+
+cdef struct Layout:
+    size levels
+    size eliminated  # the first category's levels
+    size others
+    size dense
+    size pitch  # the array begins with this much for each level: its sums of the dense columns, then its diagonal
+    size among  # where the square of the other levels begins
+    size pairs  # where the border's pairs begin
+    size corner  # where the square of the dense columns begins
+    size length
+    # Only the pairs that occur, as compressed rows; or NULL, for every pair.
+    const int64_t* starts
+    const int32_t* partners
+    const double* shares  # each level's share of the rows' weight; 0 if it does not move
+
+
+cdef inline size level_pitch(size columns) noexcept nogil:
+    return (columns + 4) // 4 * 4 if columns else 1
+
+
+cdef Layout layout_of(pattern, size dense) except *:
+    """It points into `pattern`, which must outlive it."""
+    cdef Layout layout = Layout(0, 0, 0, dense, level_pitch(dense), 0, 0, 0, 0, NULL, NULL, NULL)
+    cdef const double[::1] shares
+    cdef const int64_t[::1] starts
+    cdef const int32_t[::1] partners
+    if pattern is not None:
+        shares, starts, partners = pattern.shares, pattern.starts, pattern.partners
+        layout.levels, layout.eliminated, layout.shares = shares.shape[0], pattern.eliminated, &shares[0]
+        layout.others = layout.levels - layout.eliminated
+        if starts is not None:
+            layout.starts, layout.partners = &starts[0], &partners[0]
+    layout.among = layout.levels * layout.pitch
+    layout.pairs = layout.among + layout.others * layout.others
+    layout.corner = layout.pairs + first_pair(layout, layout.eliminated)
+    layout.length = layout.corner + dense * dense
+    return layout
+
+
+cdef inline double share_of(Layout layout, size unknown) noexcept nogil:
+    """The mean square of its column. The dense columns are orthonormal."""
+    return layout.shares[unknown] if unknown < layout.levels else 1
 
 
 cdef inline size gram_rows(size columns) noexcept nogil:
     """How many rows to take at once: few enough for the second-level cache, enough to pay for adding up lanes."""
-    return STRIP * max(8, min(BATCH // STRIP, 4096 // columns))
+    return STRIP * max(8, min(BATCH // STRIP, 4096 // max(columns, 1)))
 
 
-cdef void add_gram(Table batch, const double* factors, double* out) noexcept nogil:
+cdef void add_dense_gram(Table batch, const double* factors, double* out) noexcept nogil:
     cdef vec sums[GRAM_TILE * GRAM_TILE]
     cdef vec scaled[GRAM_TILE]
     cdef size down[GRAM_TILE]
@@ -39,16 +89,151 @@ cdef void add_gram(Table batch, const double* factors, double* out) noexcept nog
         i += GRAM_TILE
 
 
-def gram(block, const double[::1] factors):
+cdef inline void store_products(
+    Table strip, size column, size columns, const double* factors, double* out
+) noexcept nogil:
+    """For one strip. The column after the last of `columns` is the level's own."""
+    cdef size v
+    for v in range(STRIP_VECTORS):
+        store(out + v * LANES, load(factors + v * LANES) * (
+            load(strip.data + column * STRIP + v * LANES) if column < columns else splat(1)
+        ))
+
+
+cdef void add_level_products(Table batch, size columns, const double* factors, double* out) noexcept nogil:
+    """For each level, add up the factors times its rows' first `columns` columns, and then times its own column."""
+    cdef double products[4 * STRIP]
+    cdef double four[4]
+    cdef size pitch = level_pitch(columns), start, first, c, i, j
+    cdef double scale
+    cdef double* to
+    cdef Table strip
+    if pitch == 1 and not batch.codes.scales:
+        add_by_level(batch, factors, False, False, out, 1)
+        return
+    for start in range(0, batch.rows, 16):
+        strip = rows_from(batch, start, STRIP)
+        for first in range(0, pitch, 4):
+            for j in range(4):
+                store_products(strip, first + j, columns, factors + start, products + j * STRIP)
+            for i in range(STRIP):  # the padding has factors of zero
+                for j in range(4):
+                    four[j] = products[j * STRIP + i]
+                for c in range(strip.codes.categories):
+                    to = out + code_of(strip.codes, c * STRIP + i) * pitch + first
+                    if not strip.codes.scales:
+                        add_four(to, four)
+                        continue
+                    scale = strip.codes.scales[c * STRIP + i]
+                    for j in range(min(4, pitch)):
+                        to[j] += four[j] * (scale if first + j < columns else scale * scale)
+
+
+cdef inline size pair_at(Layout layout, size level, size other) noexcept nogil:
+    """The place of the entry for two levels, of which `level` has the earlier category."""
+    cdef size low, span, half
+    other -= layout.eliminated
+    if level >= layout.eliminated:
+        return layout.among + other * layout.others + level - layout.eliminated
+    if not layout.starts:
+        return layout.pairs + level * layout.others + other
+    low, span = layout.starts[level], layout.starts[level + 1] - layout.starts[level]
+    while span > 1:
+        half = span // 2
+        low = low + half if layout.partners[low + half] <= other else low
+        span -= half
+    return layout.pairs + low
+
+
+cdef inline void store_pair_places(Codes codes, Layout layout, size a, size b, size rows, size* places) noexcept nogil:
+    """For the categories a < b, in one strip."""
+    cdef size i
+    if a == 0 and layout.starts:
+        for i in range(rows):
+            places[i] = pair_at(layout, code_of(codes, i), code_of(codes, b * STRIP + i))
+        return
+    cdef size first = (layout.among - layout.eliminated * layout.others if a else layout.pairs) - layout.eliminated
+    cdef size down = (b if a else 0) * STRIP, across = (a if a else b) * STRIP
+    cdef uint64_t pitch = <uint32_t>layout.others  # products of 32 bits go into vectors
+    for i in range(STRIP):
+        places[i] = first + <uint32_t>code_of(codes, down + i) * pitch + code_of(codes, across + i)
+
+
+cdef void add_level_pairs(Table batch, Layout layout, const double* factors, double* out) noexcept nogil:
+    cdef size places[STRIP]
+    cdef size strip, rows, a, b, i
+    cdef Codes codes
+    for strip in range(strip_count(batch.rows)):
+        codes, rows = codes_at(batch.codes, strip * STRIP), min(<size>STRIP, batch.rows - strip * STRIP)
+        for a in range(codes.categories):
+            for b in range(a + 1, codes.categories):
+                store_pair_places(codes, layout, a, b, rows, places)
+                for i in range(rows):
+                    out[places[i]] += factors[strip * STRIP + i] * (
+                        codes.scales[a * STRIP + i] * codes.scales[b * STRIP + i] if codes.scales else 1
+                    )
+
+
+cdef void add_gram(Table batch, Layout layout, const double* factors, double* out) noexcept nogil:
+    batch.features = layout.dense
+    add_dense_gram(batch, factors, out + layout.corner)
+    if layout.levels:
+        add_level_products(batch, layout.dense, factors, out)
+        add_level_pairs(batch, layout, factors, out)
+
+
+def gram(block, pattern, size dense, const double[::1] factors):
     cdef Table table = table_of(block)
-    cdef size step = gram_rows(table.features), start = 0
-    result = np.zeros((table.features, table.features))
-    cdef double[:, ::1] out = result
+    cdef Layout layout = layout_of(pattern, dense)
+    cdef size step = gram_rows(dense), start = 0
+    result = zeros_on_cache_line(layout.length)
+    cdef double[::1] out = result
     with nogil:
         while start < table.rows:
-            add_gram(rows_from(table, start, step), &factors[start], &out[0, 0])
+            add_gram(rows_from(table, start, step), layout, &factors[start], &out[0])
             start += step
     return result
+
+
+def gram_length(pattern, size dense):
+    return layout_of(pattern, dense).length
+
+
+def gram_diagonal(pattern, gram):
+    return gram[: layout_of(pattern, 0).levels].copy()
+
+
+def level_sums(block, const double[::1] factors):
+    cdef Table table = table_of(block)
+    cdef size columns = table.features + 1, pitch = level_pitch(columns)
+    result = zeros_on_cache_line(table.codes.levels * pitch)
+    cdef double[::1] out = result
+    with nogil:
+        add_level_products(table, columns, &factors[0], &out[0])
+    return result.reshape(-1, pitch)[:, :columns]
+
+
+cdef void add_level_leverages(Table batch, Layout layout, const double* inverse, double* out) noexcept nogil:
+    """x' G^-1 x for each row's levels, taken without scales.
+
+    `inverse` has the entries of G^-1 where G has any, and no dense columns.
+    """
+    cdef double totals[STRIP]
+    cdef size places[STRIP]
+    cdef size strip, rows, a, b, i
+    cdef Codes codes
+    for strip in range(strip_count(batch.rows)):
+        codes, rows = codes_at(batch.codes, strip * STRIP), min(<size>STRIP, batch.rows - strip * STRIP)
+        memset(totals, 0, sizeof(totals))
+        for a in range(codes.categories):
+            for i in range(rows):
+                totals[i] += inverse[code_of(codes, a * STRIP + i)]
+            for b in range(a + 1, codes.categories):
+                store_pair_places(codes, layout, a, b, rows, places)
+                for i in range(rows):
+                    totals[i] += 2 * inverse[places[i]]
+        for i in range(STRIP):
+            out[strip * STRIP + i] += max(totals[i], 0.0)
 
 
 cdef inline double dot(const double* a, const double* b, size count) noexcept nogil:
@@ -66,48 +251,74 @@ cdef inline double dot(const double* a, const double* b, size count) noexcept no
     return rest
 
 
-cdef double factorise(double* matrix, size count, double floor) noexcept nogil:
-    """In place, with the reciprocals of the pivots on the diagonal. Returns the least pivot over its diagonal entry.
-
-    A column for which that is below `floor` depends on the earlier ones, as far as rounding can tell.
-    Its unknown then stays at zero (Wright, 1999).
-    """
-    cdef size top = 0, i, j
-    cdef double pivot, least = 1
-    cdef double* row
-    while top < count:  # a few rows at a time share their reading of the rows above
-        for j in range(min(top + 16, count)):
-            for i in range(max(top, j), min(top + 16, count)):
-                row = matrix + i * count
-                pivot = row[j] - dot(row, matrix + j * count, j)
-                if i > j:
-                    row[j] = pivot * matrix[j * count + j]
-                elif row[j] > DBL_MIN:
-                    least = min(least, pivot / row[j])
-                    row[j] = 1 / sqrt(pivot) if pivot > floor * row[j] else 0
-                else:
-                    row[j] = least = 0
-        top += 16
-    return least
-
-
-cdef void substitute(const double* factor, size count, double* x) noexcept nogil:
-    cdef size i, j
-    cdef double value
+cdef inline void add_multiple(double* to, double factor, const double* source, size count) noexcept nogil:
+    cdef size i
     for i in range(count):
-        x[i] = (x[i] - dot(factor + i * count, x, i)) * factor[i * count + i]
-    for i in range(count - 1, -1, -1):
-        x[i] = value = x[i] * factor[i * count + i]
-        for j in range(i):
-            x[j] -= factor[i * count + j] * value
+        to[i] += factor * source[i]
 
 
-def cholesky(double[:, ::1] matrix, double floor):
-    cdef double least
+cdef inline size first_pair(Layout layout, size level) noexcept nogil:
+    return layout.starts[level] if layout.starts else level * layout.others
+
+
+cdef inline double border_dot(Layout layout, const double* gram, size level, const double* rest) noexcept nogil:
+    """An eliminated level's row of the border, times the other unknowns."""
+    cdef size first = first_pair(layout, level), i
+    cdef double total = dot(gram + level * layout.pitch, rest + layout.others, layout.dense)
+    if not layout.starts:
+        return total + dot(gram + layout.pairs + first, rest, layout.others)
+    for i in range(first, layout.starts[level + 1]):
+        total += gram[layout.pairs + i] * rest[layout.partners[i]]
+    return total
+
+
+cdef inline void add_border(Layout layout, const double* gram, size level, double factor, double* rest) noexcept nogil:
+    """Add a multiple of that row."""
+    cdef size first = first_pair(layout, level), i
+    add_multiple(rest + layout.others, factor, gram + level * layout.pitch, layout.dense)
+    if not layout.starts:
+        add_multiple(rest, factor, gram + layout.pairs + first, layout.others)
+        return
+    for i in range(first, layout.starts[level + 1]):
+        rest[layout.partners[i]] += factor * gram[layout.pairs + i]
+
+
+cdef inline double own_entry(Layout layout, const double* gram, size unknown) noexcept nogil:
+    """On the diagonal."""
+    if unknown < layout.levels:
+        return gram[unknown * layout.pitch + layout.dense]
+    return gram[layout.corner + (unknown - layout.levels) * (layout.dense + 1)]
+
+
+cdef inline void add_symmetric_product(
+    const double* lower, size count, const double* x, double* out
+) noexcept nogil:
+    """Without the diagonal."""
+    cdef size i
+    for i in range(count):
+        out[i] += dot(lower + i * count, x, i)
+        add_multiple(out, x[i], lower + i * count, i)
+
+
+cdef void add_product(Layout layout, const double* gram, const double* x, double* out) noexcept nogil:
+    """Add G x."""
+    cdef size first = layout.eliminated, levels = layout.levels, i
+    for i in range(levels + layout.dense):
+        out[i] += own_entry(layout, gram, i) * x[i]
+    for i in range(first):
+        out[i] += border_dot(layout, gram, i, x + first)
+        add_border(layout, gram, i, x[i], out + first)
+    for i in range(first, levels):
+        out[i] += dot(gram + i * layout.pitch, x + levels, layout.dense)
+        add_multiple(out + levels, x[i], gram + i * layout.pitch, layout.dense)
+    add_symmetric_product(gram + layout.among, layout.others, x + first, out + first)
+    add_symmetric_product(gram + layout.corner, layout.dense, x + levels, out + levels)
+
+
+def gram_times(pattern, size dense, const double[::1] gram, const double[::1] x):
+    cdef Layout layout = layout_of(pattern, dense)
+    result = np.zeros(x.shape[0])
+    cdef double[::1] out = result
     with nogil:
-        least = factorise(&matrix[0, 0], matrix.shape[0], floor)
-    return least
-
-
-def cholesky_solve(const double[:, ::1] factor, double[::1] x):
-    substitute(&factor[0, 0], factor.shape[0], &x[0])
+        add_product(layout, &gram[0], &x[0], &out[0])
+    return result

@@ -59,8 +59,9 @@ cdef class InteriorPoint:
     cdef double* z
     cdef double* dz
     cdef double* linear
-    cdef double* hessian
-    cdef double* factor
+    cdef const double* hessian
+    cdef Layout layout
+    cdef Cholesky factor
     cdef double* imbalance
     cdef double* right_side
     cdef size count, terms, padded, restart_count
@@ -70,22 +71,22 @@ cdef class InteriorPoint:
     cdef readonly double mu, infeasibility, mean_multiplier
 
     def __init__(
-        self, block, terms, const double[:, ::1] weights, const double[::1] blurs, const double[::1] linear,
-        const double[:, ::1] hessian, double unit, double slope_unit, double weight_unit, double mu
+        self, block, pattern, terms, const double[:, ::1] weights, const double[::1] blurs, const double[::1] linear,
+        hessian, double unit, double slope_unit, double weight_unit, double mu
     ):
         self.table, self.terms, self.padded = table_of(block), weights.shape[0], weights.shape[1]
-        self.count, self.unit, self.force = self.table.features, unit, slope_unit * weight_unit
+        self.layout, self.factor = layout_of(pattern, self.table.features), Cholesky(pattern, self.table.features)
+        self.count, self.unit, self.force = self.layout.levels + self.layout.dense, unit, slope_unit * weight_unit
         cdef size count = self.count, slots = self.terms * self.padded, i, k
         cdef double weight
         cdef vec shares
-        cdef double[::1] small = np.zeros(5 * count + 2 * count * count + self.terms * (sizeof(Range) // 8))
+        cdef double[::1] small = np.zeros(5 * count + self.terms * (sizeof(Range) // 8))
         cdef double[::1] large = np.empty(slots * (1 + sizeof(Slot) // sizeof(vec)) + 8)
-        self.owned, self.z = (block, blurs, small, large), &small[0]
-        self.blurs = &blurs[0]
+        hessian = None if hessian is None else hessian / self.force * unit
+        self.owned, self.z = (block, blurs, small, large, hessian), &small[0]
+        self.blurs, self.hessian = &blurs[0], first_or_null(hessian)
         self.dz, self.linear, self.imbalance = self.z + count, self.z + 2 * count, self.z + 3 * count
-        self.right_side, self.hessian = self.z + 4 * count, self.z + 5 * count
-        self.factor = self.hessian + count * count
-        self.ranges = <Range*>(self.factor + count * count)
+        self.right_side, self.ranges = self.z + 4 * count, <Range*>(self.z + 5 * count)
         self.weights, self.slots = &large[0], <Slot*>on_cache_line(&large[slots])
         self.is_linear, self.total_weight, self.pairs = hessian is None, 0, 0
         for k, (kind, knot, low, high, curvature) in enumerate(terms):
@@ -105,8 +106,6 @@ cdef class InteriorPoint:
         self.is_boxed = all([(term.low > -INFINITY) == (term.high < INFINITY) for term in terms])
         for i in range(count):
             self.linear[i] = linear[i] / self.force
-            for k in range(0 if hessian is None else i + 1):
-                self.hessian[i * count + k] = self.hessian[k * count + i] = hessian[i, k] / self.force * unit
         self.start_mu, self.is_fresh = mu, True
 
     cdef inline Slot* slot(self, size row, size term) noexcept nogil:
@@ -119,7 +118,7 @@ cdef class InteriorPoint:
         cdef vec zero = splat(0), one = splat(1), mu = splat(self.start_mu), margin, excess
         cdef vec weight = load(self.weights + k * self.padded + row)
         cdef vec low = splat(r.low) * weight, high = splat(r.high) * weight
-        cdef vec t = (-load(row_at(self.table, row) + self.count * STRIP) - splat(r.knot)) / splat(self.unit)
+        cdef vec t = (-load(row_at(self.table, row) + self.table.features * STRIP) - splat(r.knot)) / splat(self.unit)
         # Further out than this, a straight side of the loss is the same problem.
         t = clip(t, -1e30 if r.has_low else -INFINITY, 1e30 if r.has_high else INFINITY)
         t = choose(is_live(self.table.rows, row), t, -one)
@@ -162,14 +161,24 @@ cdef class InteriorPoint:
         if r.has_high:
             s.above, s.p = s.above - step, vmax(s.p + lift, kept * p)
 
+    cdef inline void add_sums(self, Table batch, const double* v, const double* u, double* out) noexcept nogil:
+        """X' v, and after it X' u."""
+        cdef size levels = self.layout.levels, j
+        add_by_level(batch, v, False, False, out, 1)
+        add_by_level(batch, u, False, False, out + self.count, 1)
+        for j in range(self.layout.dense):
+            out[levels + j] += column_dot(batch, j, 0, False, v)
+            out[self.count + levels + j] += column_dot(batch, j, 0, False, u)
+
     def weigh(self, block):
         """Take the last step.
 
-        Gives the sums of the products, of |a| and of what is unmet; then X' a, X' (d e) and the Gram matrix.
+        Gives the Gram matrix; the sums of the products, of |a| and of what is unmet; then X' a and X' (d e).
         """
-        cdef size first = block.ids.start, stop = first + block.rows, count = self.count, row, k, j
-        result = np.zeros(3 + 2 * count + count * count)
-        cdef double[::1] out = result
+        cdef size first = block.ids.start, stop = first + block.rows, count = self.count, row, k
+        result = zeros_on_cache_line(self.layout.length + 3 + 2 * count)
+        cdef double[::1] gram = result
+        cdef double* out = &gram[self.layout.length]
         cdef double stiffness[BATCH]
         cdef double multipliers[BATCH]
         cdef double pulls[BATCH]
@@ -178,7 +187,7 @@ cdef class InteriorPoint:
         cdef Slot* s
         with nogil:
             while first < stop:
-                batch, row = rows_from(self.table, first, min(gram_rows(count), stop - first)), 0
+                batch, row = rows_from(self.table, first, min(gram_rows(self.layout.dense), stop - first)), 0
                 while row < STRIP * strip_count(batch.rows):
                     d = a = pull = zero
                     for k in range(self.terms):
@@ -196,35 +205,37 @@ cdef class InteriorPoint:
                     store(multipliers + row, a)
                     store(pulls + row, pull)
                     row += LANES
-                for j in range(count):
-                    out[3 + j] += column_dot(batch, j, 0, False, multipliers)
-                    out[3 + count + j] += column_dot(batch, j, 0, False, pulls)
-                add_gram(batch, stiffness, &out[3 + 2 * count])
+                self.add_sums(batch, multipliers, pulls, out + 3)
+                add_gram(batch, self.layout, stiffness, &gram[0])
                 first += batch.rows
         out[0], out[1], out[2] = lane_sum(products), lane_sum(sizes), lane_sum(unmet)
         return result
 
-    def assess(self, const double[::1] sums):
-        """Factorise the normal equations, and see how far the point is from the solution."""
+    def assess(self, double[::1] gram):
+        """Factorise the normal equations, and see how far the point is from the solution. Keeps the array."""
+        cdef const double* sums = &gram[self.layout.length]
         cdef size count = self.count, j
+        cdef double squares = 0
         self.mu, self.mean_multiplier = sums[0] / max(self.pairs, 1), sums[1] / self.total_weight
         with nogil:
-            for j in range(count * count):
-                self.factor[j] = sums[3 + 2 * count + j] + self.hessian[j]
             for j in range(count):
-                self.factor[j * count + j] += DAMPING * sums[1]
-                self.imbalance[j] = sums[3 + j] + self.linear[j] + dot(self.hessian + j * count, self.z, count)
+                self.imbalance[j] = sums[3 + j] + self.linear[j]
+            if self.hessian:
+                add_product(self.layout, self.hessian, self.z, self.imbalance)
+                add_multiple(&gram[0], 1, self.hessian, self.layout.length)
+            for j in range(count):
                 self.right_side[j] = sums[3 + count + j] - self.imbalance[j]
-            factorise(self.factor, count, 1e-13)
-        self.infeasibility = sqrt(dot(self.imbalance, self.imbalance, count)) / (sums[1] + 1e-14 * self.total_weight)
-        self.infeasibility += sums[2] / self.padded
+                if share_of(self.layout, j):
+                    squares += self.imbalance[j] * self.imbalance[j] / share_of(self.layout, j)
+        self.factor.factorise(gram, DAMPING * sums[1], 1e-13)
+        self.infeasibility = sqrt(squares) / (sums[1] + 1e-14 * self.total_weight) + sums[2] / self.padded
 
     def restarts(self):
         """Raise the first mu, and say so, if the gap is less than the gain that Newton's method foresees."""
         if not (self.is_fresh and self.pairs) or self.restart_count == 4:
             return False
         memcpy(self.dz, self.imbalance, self.count * sizeof(double))
-        substitute(self.factor, self.count, self.dz)
+        self.factor.substitute(self.dz)
         cdef double gain = dot(self.dz, self.imbalance, self.count)
         if not gain > 4 * self.start_mu * self.pairs:
             return False
@@ -234,27 +245,31 @@ cdef class InteriorPoint:
     def aim(self):
         """Find the affine direction."""
         memcpy(self.dz, self.right_side, self.count * sizeof(double))
-        substitute(self.factor, self.count, self.dz)
+        self.factor.substitute(self.dz)
         self.is_fresh = False
 
     cdef void store_moves(self, Table batch, double* moves) noexcept nogil:
         """X dz."""
         cdef vec sums[STRIP_VECTORS]
+        cdef const double* dense = self.dz + self.layout.levels
         cdef size strip, j, v
         for strip in range(strip_count(batch.rows)):
             for v in range(STRIP_VECTORS):
                 sums[v] = splat(0)
-            for j in range(self.count):
+            for j in range(batch.features):
                 for v in range(STRIP_VECTORS):
                     sums[v] = vfma(
-                        splat(self.dz[j]), load(batch.data + strip * batch.pitch + j * STRIP + v * LANES), sums[v]
+                        splat(dense[j]), load(batch.data + strip * batch.pitch + j * STRIP + v * LANES), sums[v]
                     )
+            add_level_terms(codes_at(batch.codes, strip * STRIP), self.dz, STRIP_VECTORS, False, sums, NULL)
             for v in range(STRIP_VECTORS):
                 store(moves + strip * STRIP + v * LANES, sums[v])
+        for j in range(batch.rows, STRIP * strip_count(batch.rows)):
+            moves[j] = 0
 
     def predict(self, block):
         """Gives one over the longest primal and dual steps, what each does to the products, and two right sides."""
-        cdef size first = block.ids.start, stop = first + block.rows, count = self.count, row, k, j
+        cdef size first = block.ids.start, stop = first + block.rows, count = self.count, row, k
         result = np.zeros(4 + 2 * count)
         cdef double[::1] out = result
         cdef double moves[BATCH]
@@ -287,9 +302,7 @@ cdef class InteriorPoint:
                     store(centring + row, centre)
                     store(second_order + row, second)
                     row += LANES
-                for j in range(count):
-                    out[4 + j] += column_dot(batch, j, 0, False, centring)
-                    out[4 + count + j] += column_dot(batch, j, 0, False, second_order)
+                self.add_sums(batch, centring, second_order, &out[0] + 4)
                 first += batch.rows
         out[0], out[1], out[2], out[3] = lane_max(primal), lane_max(dual), lane_sum(by_primal), lane_sum(by_dual)
         return result
@@ -311,7 +324,7 @@ cdef class InteriorPoint:
         self.second_order = min(1.0, 10 * min(self.primal_step, self.dual_step))
         for j in range(count):
             self.dz[j] = self.right_side[j] + self.target * sums[4 + j] + self.second_order * sums[4 + count + j]
-        substitute(self.factor, count, self.dz)
+        self.factor.substitute(self.dz)
 
     def measure(self, block):
         """Gives one over the longest primal and dual steps along the corrected direction."""
@@ -345,7 +358,7 @@ cdef class InteriorPoint:
     def advance(self, limits, bint is_bold):
         """Move z; the slots follow in `weigh`. False, with nothing moved, if the direction is not finite."""
         cdef size j
-        if not dot(self.dz, self.dz, self.count) < 1e120:
+        if not self.squared_length(self.dz) < 1e120:
             self.primal_step = self.dual_step = 0
             return False
         # Stay further from the boundary while progress is slow.
@@ -361,9 +374,16 @@ cdef class InteriorPoint:
             self.z[j] += self.primal_step * self.dz[j]
         return True
 
+    cdef double squared_length(self, const double* step) noexcept nogil:
+        cdef double total = 0
+        cdef size j
+        for j in range(self.count):
+            total += step[j] * step[j] * share_of(self.layout, j)
+        return total
+
     def distance(self):
         """The length of z, in ordinary misses."""
-        return sqrt(dot(self.z, self.z, self.count))
+        return sqrt(self.squared_length(self.z))
 
     def solution(self, double stiff):
         """z; and for each term and row, the weighted multiplier, and how free that is to move.

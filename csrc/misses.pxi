@@ -1,32 +1,33 @@
-# Predictions and misses. One set of weights is `features + 1` doubles, the intercept last.
+# Predictions and misses. One set of weights has the levels first, then the features, and the intercept last.
 
 cdef enum:
     MOST_IN_TILE = 16  # vectors
 
 
-cpdef inline double rounding_rate(size weights) noexcept nogil:
+cpdef inline double rounding_rate(size terms) noexcept nogil:
     """A miss is known only to this times the summed sizes of its terms, the target among them."""
-    return weights * DBL_EPSILON
+    return terms * DBL_EPSILON
 
 
 cdef inline void predict_tile(
-    const double* x, size features, const double* weights, int sets, int vectors, bint measured,
+    const double* x, size features, const double* weights, size stride, int sets, int vectors, bint measured,
     vec* out, vec* sizes
 ) noexcept nogil:
     """Predict for `vectors` vectors of rows under each of `sets` sets, into `out[set, vector]`.
 
+    `weights` points past the levels, which are left out.
     If `measured`, also add up the sizes of each prediction's terms.
     """
     cdef size j
     cdef int i, k, v
     cdef vec weight, value
     for i in range(sets * vectors):
-        out[i] = splat(weights[i // vectors * (features + 1) + features])
+        out[i] = splat(weights[i // vectors * stride + features])
         if measured:
             sizes[i] = vabs(out[i])
     for j in range(features):
         for k in range(sets):
-            weight = splat(weights[k * (features + 1) + j])
+            weight = splat(weights[k * stride + j])
             for v in range(vectors):
                 i, value = k * vectors + v, load(x + j * STRIP + v * LANES)
                 out[i] = vfma(weight, value, out[i])
@@ -35,20 +36,22 @@ cdef inline void predict_tile(
 
 
 cdef inline void miss_tile(
-    const double* x, size features, const double* weights, int sets, int vectors, bint measured,
-    vec* r, vec* rounding
+    Table rows, const double* weights, int sets, int vectors, bint measured, vec* r, vec* rounding
 ) noexcept nogil:
-    """Misses and, if `measured`, the rounding to which each is known (else zero)."""
+    """Misses and, if `measured`, the rounding to which each is known (else zero). With codes, `sets` is 1."""
     cdef int k, v, i
     cdef vec target
-    predict_tile(x, features, weights, sets, vectors, measured, r, rounding)
+    predict_tile(
+        rows.data, rows.features, weights + rows.codes.levels, width_of(rows), sets, vectors, measured, r, rounding
+    )
+    add_level_terms(rows.codes, weights, vectors, measured, r, rounding)
     for v in range(vectors):
-        target = load(x + features * STRIP + v * LANES)
+        target = load(rows.data + rows.features * STRIP + v * LANES)
         for k in range(sets):
             i = k * vectors + v
             r[i] -= target
             if measured:
-                rounding[i] = (rounding[i] + vabs(target)) * splat(rounding_rate(features + 1))
+                rounding[i] = (rounding[i] + vabs(target)) * splat(rounding_rate(rows.terms))
             else:
                 rounding[i] = splat(0)
 
@@ -63,7 +66,7 @@ cdef inline void store_misses(
     cdef int v
     while row < padded:
         prefetch_half(table, row, ahead, 0)
-        miss_tile(row_at(table, row), table.features, weights, 1, LONE_VECTORS, measured, r, rounding)
+        miss_tile(rows_from(table, row, STRIP), weights, 1, LONE_VECTORS, measured, r, rounding)
         for v in range(LONE_VECTORS):
             store(misses + row + v * LANES, r[v])
             if measured:
@@ -76,11 +79,17 @@ cdef inline void store_misses(
 cdef void measure_misses(
     Table table, const double* weights, size ahead, double* misses, double* roundings
 ) noexcept nogil:
-    store_misses(table, weights, True, ahead, misses, roundings)
+    if table.codes.categories:
+        store_misses(table, weights, True, ahead, misses, roundings)
+    else:
+        store_misses(without_codes(table), weights, True, ahead, misses, roundings)
 
 
 cdef void plain_misses(Table table, const double* weights, size ahead, double* misses) noexcept nogil:
-    store_misses(table, weights, False, ahead, misses, NULL)
+    if table.codes.categories:
+        store_misses(table, weights, False, ahead, misses, NULL)
+    else:
+        store_misses(without_codes(table), weights, False, ahead, misses, NULL)
 
 
 def misses(block, const double[::1] weights):
@@ -93,45 +102,87 @@ def misses(block, const double[::1] weights):
 
 
 cdef inline void project_tile(
-    const double* x, size inputs, const double* matrix, int sets, int vectors, double* to
+    const double* x, size inputs, const double* matrix, size stride, int sets, int vectors, double* to
 ) noexcept nogil:
     cdef vec values[MOST_IN_TILE]
     cdef int part, k, v
     for part in range(STRIP_VECTORS // vectors):
-        predict_tile(x + part * vectors * LANES, inputs, matrix, sets, vectors, False, values, NULL)
+        predict_tile(x + part * vectors * LANES, inputs, matrix, stride, sets, vectors, False, values, NULL)
         for k in range(sets):
             for v in range(vectors):
                 store(to + k * STRIP + (part * vectors + v) * LANES, values[k * vectors + v])
 
 
-cdef void project_rows(
-    Table table, const double* matrix, size outputs, size inputs, double* to, size pitch
+cdef void add_projected_levels(Table table, const double* weights, double* to, size pitch) noexcept nogil:
+    cdef vec sums[STRIP_VECTORS]
+    cdef size strip, v
+    for strip in range(strip_count(table.rows)):
+        for v in range(STRIP_VECTORS):
+            sums[v] = load(to + strip * pitch + v * LANES)
+        add_level_terms(codes_at(table.codes, strip * STRIP), weights, STRIP_VECTORS, False, sums, NULL)
+        for v in range(STRIP_VECTORS):
+            store(to + strip * pitch + v * LANES, sums[v])
+
+
+cdef void project_features(
+    Table table, const double* matrix, size outputs, size stride, size ahead, double* to, size pitch
 ) noexcept nogil:
-    cdef size strip, k
+    """A row of `matrix` has `stride` entries: for the levels, which are left out; for some columns; and for 1."""
+    cdef size inputs = stride - table.codes.levels - 1, strip, k
     cdef const double* x
     cdef double* out
+    matrix += table.codes.levels
     for strip in range(strip_count(table.rows)):
-        x, out, k = table.data + strip * table.pitch, to + strip * pitch, 0
-        if table.rows > BATCH and outputs > 1:
+        x, out = table.data + strip * table.pitch, to + strip * pitch
+        if ahead:
             for k in range(table.pitch // 8):
-                prefetch(x, 1024 + table.pitch + 8 * k)
-            k = 0
+                prefetch(x, ahead + 8 * k)
+            prefetch_codes(codes_at(table.codes, strip * STRIP), BATCH)
+        k = 0
         while k + WIDE_SETS <= outputs:
-            project_tile(x, inputs, matrix + k * (inputs + 1), WIDE_SETS, TILE_VECTORS, out + k * STRIP)
+            project_tile(x, inputs, matrix + k * stride, stride, WIDE_SETS, TILE_VECTORS, out + k * STRIP)
             k += WIDE_SETS
         if k + WIDE_SETS // 2 <= outputs:
-            project_tile(x, inputs, matrix + k * (inputs + 1), WIDE_SETS // 2, TILE_VECTORS, out + k * STRIP)
+            project_tile(x, inputs, matrix + k * stride, stride, WIDE_SETS // 2, TILE_VECTORS, out + k * STRIP)
             k += WIDE_SETS // 2
         while k < outputs:
-            project_tile(x, inputs, matrix + k * (inputs + 1), 1, LONE_VECTORS, out + k * STRIP)
+            project_tile(x, inputs, matrix + k * stride, stride, 1, LONE_VECTORS, out + k * STRIP)
             k += 1
         if table.weighted and pitch > outputs * STRIP:
             memcpy(out + pitch - STRIP, x + table.pitch - STRIP, STRIP * sizeof(double))
 
 
+cdef void project_rows(
+    Table batch, const double* matrix, size outputs, size stride, double* to, size pitch
+) noexcept nogil:
+    cdef size k
+    project_features(batch, matrix, outputs, stride, 0, to, pitch)
+    for k in range(outputs if batch.codes.categories else 0):
+        add_projected_levels(batch, matrix + k * stride, to + k * STRIP, pitch)
+
+
+cdef bint has_any(const double* values, size count) noexcept nogil:
+    cdef size i
+    for i in range(count):
+        if values[i]:
+            return True
+    return False
+
+
 def project(block, const double[:, ::1] matrix, double[:, :, ::1] out):
-    cdef Table table = table_of(block)
+    cdef Table table = table_of(block), batch
+    cdef size outputs = matrix.shape[0], pitch = out.shape[1] * STRIP, start = 0, k
+    cdef size ahead = 1024 + table.pitch if table.rows > BATCH and out.shape[1] + table.codes.categories > 1 else 0
+    cdef size step = BATCH if table.codes.categories else table.rows
+    cdef uint8_t[::1] uses_levels = np.empty(outputs, np.uint8) if table.codes.categories else None
+    cdef double* to
     with nogil:
-        project_rows(
-            table, &matrix[0, 0], matrix.shape[0], matrix.shape[1] - 1, &out[0, 0, 0], out.shape[1] * STRIP
-        )
+        for k in range(outputs if table.codes.categories else 0):
+            uses_levels[k] = has_any(&matrix[k, 0], table.codes.levels)
+        while start < table.rows:
+            batch, to = rows_from(table, start, step), &out[start // STRIP, 0, 0]
+            project_features(batch, &matrix[0, 0], outputs, matrix.shape[1], ahead, to, pitch)
+            for k in range(outputs if table.codes.categories else 0):
+                if uses_levels[k]:
+                    add_projected_levels(batch, &matrix[k, 0], to + k * STRIP, pitch)
+            start += step

@@ -1,42 +1,60 @@
 # The two passes that choose the rows for a fit: a sample by leverage, and the rows near a breakpoint.
-# Both project the rows by `matrix` into coordinates where the columns are orthonormal.
+# Both need a row's squared length in coordinates where the columns are orthonormal, which is its leverage.
 
 
-cdef Table orthonormal_rows(Table batch, const double[:, ::1] matrix, double* to, double* squares) noexcept nogil:
+cdef struct Metric:  # a `Basis` of solvers/basis.py, as these passes read it
+    const double* matrix  # projects a row to its dense columns in z
+    size dense
+    size rank
+    Layout layout  # without dense columns
+    const double* inverse  # of the levels' Gram matrix, or NULL
+
+
+cdef Metric metric_of(basis) except *:
+    """It points into `basis`, which must outlive it."""
+    cdef const double[:, ::1] matrix = basis.projection
+    return Metric(&matrix[0, 0], matrix.shape[0], basis.rank, layout_of(basis.pattern, 0), first_or_null(basis.inverse))
+
+
+cdef Table orthonormal_rows(Table batch, Metric metric, double* to, double* squares) noexcept nogil:
     """The projected batch, and each row's squared length."""
-    cdef size count = matrix.shape[0], row = 0, j
-    cdef Table projected = Table(to, batch.rows, count, count * STRIP, False)
+    cdef size row = 0, j
+    cdef Table projected = Table(to, batch.rows, metric.dense, metric.dense * STRIP, False, 0, batch.codes)
     cdef vec total, value
-    project_rows(batch, &matrix[0, 0], count, matrix.shape[1] - 1, to, projected.pitch)
+    project_rows(batch, metric.matrix, metric.dense, width_of(batch), to, projected.pitch)
     while row < STRIP * strip_count(batch.rows):
         total = splat(0)
-        for j in range(count):
+        for j in range(metric.dense):
             value = load(row_at(projected, row) + j * STRIP)
             total = vfma(value, value, total)
         store(squares + row, total)
         row += LANES
+    if metric.inverse:
+        add_level_leverages(batch, metric.layout, metric.inverse, squares)
     return projected
 
 
-def squared_lengths(block, const double[:, ::1] matrix):
+def squared_lengths(block, basis):
     cdef Table table = table_of(block)
+    cdef Metric metric = metric_of(basis)
     cdef size step = batch_rows(table), start = 0
-    cdef double[::1] scratch = np.empty(step * matrix.shape[0] + 8)
+    cdef double[::1] scratch = np.empty(step * metric.dense + 8)
     result = np.empty(STRIP * strip_count(table.rows))
     cdef double[::1] out = result
     with nogil:
         while start < table.rows:
-            orthonormal_rows(rows_from(table, start, step), matrix, on_cache_line(&scratch[0]), &out[start])
+            orthonormal_rows(rows_from(table, start, step), metric, on_cache_line(&scratch[0]), &out[start])
             start += step
     return result[:table.rows]
 
 
-def draw(block, const double[:, ::1] matrix, double rate, const double[::1] lots):
+def draw(block, basis, double rate, const double[::1] lots):
     cdef Table table = table_of(block), batch
+    cdef Metric metric = metric_of(basis)
     cdef size step = batch_rows(table), start = 0, count = 0, found, row, i
     cdef double squares[BATCH]
     cdef double chances[BATCH]
-    cdef double[::1] scratch = np.empty(step * matrix.shape[0] + 8)
+    cdef double[::1] scratch = np.empty(step * metric.dense + 8)
     rows, odds = np.empty(table.rows + STRIP, np.int64), np.empty(table.rows + STRIP)
     cdef int64_t[::1] drawn = rows
     cdef double[::1] drawn_chances = odds
@@ -45,11 +63,11 @@ def draw(block, const double[:, ::1] matrix, double rate, const double[::1] lots
     with nogil:
         while start < table.rows:
             batch, row, found = rows_from(table, start, step), 0, count
-            orthonormal_rows(batch, matrix, on_cache_line(&scratch[0]), squares)
+            orthonormal_rows(batch, metric, on_cache_line(&scratch[0]), squares)
             while row < batch.rows:
                 prefetch_half(batch, row, step, 0)
                 prefetch_half(batch, row, step, 1)
-                chance = splat(rate) * row_weights(batch, row) * (load(squares + row) + splat(matrix.shape[0]))
+                chance = splat(rate) * row_weights(batch, row) * (load(squares + row) + splat(metric.rank))
                 store(chances + row, chance)
                 bits |= mask_bits(less(load(&lots[start + row]), chance)) << (row & 63)
                 row += LANES
@@ -84,24 +102,27 @@ cdef inline void add_linearised(
 
 
 def linearise(
-    block, loss, dual, const double[:, ::1] matrix, const int64_t[::1] columns, double width, double longest,
-    bint keeps_charged
+    block, loss, dual, basis, const int64_t[::1] columns, double width, double longest, bint keeps_charged,
+    double rarest
 ):
     cdef Table table = table_of(block), batch, projected
     cdef Loss settings = loss_of(loss)
     cdef Rule rule = rule_of(dual)
-    cdef size unknowns = matrix.shape[0], start = 0, count = 0, padded, found, row, i, k
-    cdef size step = gram_rows(unknowns) if settings.bends else batch_rows(table)
+    cdef Metric metric = metric_of(basis)
+    cdef Layout layout = layout_of(basis.pattern, metric.dense)
+    cdef size levels = table.codes.levels, start = 0, count = 0, padded, found, row, i, k
+    cdef size step = gram_rows(metric.dense) if settings.bends else batch_rows(table)
     cdef Anchored anchored
     cdef double weights[BATCH]
     cdef double squares[BATCH]
     cdef double slopes[BATCH]
     cdef double curvatures[BATCH]
     cdef double rooms[BATCH]
-    cdef double[::1] scratch = np.empty(step * unknowns + 8)
-    gradient, hessian = np.zeros((table.features + 1, 2)), np.zeros([unknowns if settings.bends else 1] * 2)
+    cdef double[::1] scratch = np.empty(step * metric.dense + 8)
+    gradient, hessian = np.zeros((width_of(table), 2)), zeros_on_cache_line(layout.length if settings.bends else 1)
     rows, distances = np.empty(table.rows + STRIP, np.int64), np.empty(table.rows + STRIP)
-    cdef double[:, ::1] gradient_view = gradient, hessian_view = hessian
+    cdef double[:, ::1] gradient_view = gradient
+    cdef double[::1] hessian_view = hessian
     cdef int64_t[::1] near = rows
     cdef double[::1] near_distances = distances
     cdef uint64_t bits = 0
@@ -111,7 +132,7 @@ def linearise(
             batch, row, found = rows_from(table, start, step), 0, count
             padded = STRIP * strip_count(batch.rows)
             anchor_rows(batch, rule, step, &anchored)
-            projected = orthonormal_rows(batch, matrix, on_cache_line(&scratch[0]), squares)
+            projected = orthonormal_rows(batch, metric, on_cache_line(&scratch[0]), squares)
             store_row_weights(batch, weights)
             if settings.bends:
                 memset(curvatures, 0, sizeof(curvatures))
@@ -127,6 +148,9 @@ def linearise(
                 if keeps_charged:
                     room = choose(less(splat(0), vabs(load(slopes + row))), vmin(room, splat(0)), room)
                     store(rooms + row, room * splat(width))
+                if rarest < INFINITY:
+                    room = choose(less(splat(rarest * rarest), load(squares + row)), vmin(room, splat(0)), room)
+                    store(rooms + row, room * splat(width))
                 is_near = less(room * room, vmin(load(squares + row), splat(longest * longest)))
                 bits |= mask_bits(unless(less(room, splat(0)), is_near)) << (row & 63)
                 row += LANES
@@ -136,9 +160,10 @@ def linearise(
                 count -= 1
             for i in range(found, count):
                 near_distances[i] = rooms[near[i] - start] / min(sqrt(squares[near[i] - start]), longest)
+            add_by_level(batch, slopes, False, True, &gradient_view[0, 0], 2)
             for i in range(columns.shape[0]):
-                add_compensated(&gradient_view[columns[i], 0], weight_dot(batch, columns[i], False, slopes))
+                add_compensated(&gradient_view[columns[i], 0], weight_dot(batch, columns[i] - levels, False, slopes))
             if settings.bends:
-                add_gram(projected, curvatures, &hessian_view[0, 0])
+                add_gram(projected, layout, curvatures, &hessian_view[0])
             start += step
     return gradient[:, 0], hessian, rows[:count].copy(), distances[:count].copy()

@@ -43,6 +43,9 @@ enum { NARROW_SETS = 4, WIDE_SETS = 8, GENERAL_SETS = 4, TILE_VECTORS = 2, LONE_
 enum { NARROW_SETS = 3, WIDE_SETS = 4, GENERAL_SETS = 2, TILE_VECTORS = 2, LONE_VECTORS = 4 };
 #endif
 
+/* Sets lie in panels of one size on every CPU (panel.pxi). A tile there is some vectors of sets by some rows. */
+enum { PANEL = 32, PANEL_VECTORS = 4, PANEL_ROWS = LANES == 8 ? 4 : 2 };
+
 /* A tile of the Gram matrix is this many columns by as many. */
 enum { GRAM_TILE = LANES == 8 ? 4 : 3 };
 
@@ -56,6 +59,36 @@ typedef int64_t vec_bits __attribute__((vector_size(8 * LANES)));
 OP vec splat(double a) { return a - (vec){0}; }
 OP vec load(const double *from) { return *(const unaligned_vec *)from; }
 OP void store(double *to, vec a) { *(unaligned_vec *)to = a; }
+/* A vector of table entries. Plain loads beat the gather instruction, threefold on Zen 5. */
+#if LANES == 8
+#define LOOKED_UP(t, at) (vec){t[at[0]], t[at[1]], t[at[2]], t[at[3]], t[at[4]], t[at[5]], t[at[6]], t[at[7]]}
+#elif LANES == 4
+#define LOOKED_UP(t, at) (vec){t[at[0]], t[at[1]], t[at[2]], t[at[3]]}
+#else
+#define LOOKED_UP(t, at) (vec){t[at[0]], t[at[1]]}
+#endif
+OP vec look_up(const double *table, const int32_t *at) { return LOOKED_UP(table, at); }
+/* The same, for short places from `first` to before `stop`. A few entries fit in registers, where a shuffle finds them. */
+OP vec look_up_among(const double *table, const uint16_t *at, int64_t first, int64_t stop) {
+#if defined(X86) && LANES == 8
+    if (stop - first <= 32) {
+        const uint64_t there = (UINT64_C(1) << (stop - first)) - 1;
+        const __m512i places = _mm512_cvtepu16_epi64(_mm_loadu_si128((const __m128i *)at)) - first;
+#define ENTRIES(from) _mm512_maskz_loadu_pd((__mmask8)(there >> (from)), (const void *)((uintptr_t)(table + first) + 8 * (from)))
+        const vec low = _mm512_permutex2var_pd(ENTRIES(0), places, ENTRIES(8));
+        if (stop - first <= 16) return low;
+        const vec high = _mm512_permutex2var_pd(ENTRIES(16), places, ENTRIES(24));
+        return _mm512_mask_blend_pd(_mm512_test_epi64_mask(places, _mm512_set1_epi64(16)), low, high);
+#undef ENTRIES
+    }
+#endif
+    return LOOKED_UP(table, at);
+}
+/* Four numbers at once, whatever the vector's width. The compiler does not find this by itself. */
+OP void add_four(double *to, const double *from) {
+    typedef double four __attribute__((vector_size(32), aligned(8)));
+    *(four *)to += (four){from[0], from[1], from[2], from[3]};
+}
 /* The place may lie past the end of the array, so it is worked out as an integer. */
 OP void prefetch(const double *from, intptr_t doubles_on) {
     __builtin_prefetch((const void *)((uintptr_t)from + sizeof(double) * (uintptr_t)doubles_on));

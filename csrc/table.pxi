@@ -1,9 +1,19 @@
 # The kernel's view of a `Block`: strips of 16 rows, each holding its features, then the target, then
 # the row weight if there is one. A scan reads one sequential stream, whatever the number of columns.
 # The rows that pad the last strip are finite, and every loop masks them out.
+# Categories lie beside the strips, as codes (codes.pxi).
 
 cdef enum:
     BATCH = 512  # the most rows whose intermediate values are held on the stack
+
+
+cdef struct Codes:
+    const uint16_t* data  # in strips too: 16 codes for each category
+    bint is_long  # whether each code takes 32 bits
+    const double* scales  # laid out alike: what multiplies each level's weight. NULL stands for ones
+    const int64_t* firsts  # each category's first slot, and then `levels`
+    size categories
+    size levels  # of all the categories together
 
 
 cdef struct Table:
@@ -12,6 +22,8 @@ cdef struct Table:
     size features
     size pitch  # doubles from one strip to the next
     bint weighted
+    size terms  # that a prediction adds up
+    Codes codes
 
 
 cdef Table table_of(block) except *:
@@ -22,7 +34,14 @@ cdef Table table_of(block) except *:
     table.weighted = block.weighted
     table.features = strips.shape[1] - 1 - table.weighted
     table.pitch = strips.shape[1] * STRIP
+    table.codes = codes_of(block.codes)
+    table.terms = block.true_terms or table.features + table.codes.categories + 1
     return table
+
+
+cdef inline size width_of(Table table) noexcept nogil:
+    """How many weights a set has: one a level, one a feature, and the intercept."""
+    return table.codes.levels + table.features + 1
 
 
 cdef inline size strip_count(size rows) noexcept nogil:
@@ -39,15 +58,15 @@ cdef inline const double* row_at(Table table, size row) noexcept nogil:
 
 
 cdef inline Table rows_from(Table table, size start, size most) noexcept nogil:
-    """At most `most` rows from `start`, which begins a strip."""
-    table.data = row_at(table, start)
+    """At most `most` rows from `start`. To be read past its strip, that must begin one."""
+    table.data, table.codes = row_at(table, start), codes_at(table.codes, start)
     table.rows = min(most, table.rows - start)
     return table
 
 
 cdef inline size batch_rows(Table table) noexcept nogil:
     """How many rows can be read again from the first-level cache."""
-    return STRIP * max(4, min(BATCH // STRIP, 2048 // table.pitch))
+    return STRIP * max(4, min(BATCH // STRIP, 2048 // (table.pitch + 4 * table.codes.categories)))
 
 
 cdef inline void prefetch_half(Table table, size row, size ahead, int half) noexcept nogil:
@@ -59,6 +78,8 @@ cdef inline void prefetch_half(Table table, size row, size ahead, int half) noex
     if ahead and row % STRIP == 0:
         for i in range(table.pitch // 16):
             prefetch(row_at(table, row), <size>(<size_t>ahead // STRIP) * table.pitch + 8 * (2 * i + half))
+        if half == 0:
+            prefetch_codes(codes_at(table.codes, row), ahead)
 
 
 cdef inline vec is_live(size rows, size row) noexcept nogil:
@@ -84,7 +105,7 @@ cdef inline void store_row_weights(Table batch, double* weights) noexcept nogil:
 
 
 cdef inline vec column_or_one(Table table, size row, size weight) noexcept nogil:
-    """What multiplies the weight: a feature, or 1 for the intercept."""
+    """What multiplies the weight: a feature, or 1 for the intercept. The table has no codes."""
     return load(row_at(table, row) + weight * STRIP) if weight < table.features else splat(1)
 
 
@@ -112,6 +133,20 @@ def gather(block, const int64_t[::1] rows, double[:, :, ::1] out, size first=0):
     cdef Table table = table_of(block)
     with nogil:
         gather_rows(table, &rows[0], rows.shape[0], &out[0, 0, 0], first)
+
+
+ctypedef fused code:
+    uint16_t
+    int32_t
+
+
+def gather_codes(const code[:, :, ::1] codes, const int64_t[::1] rows, code[:, :, ::1] out, size first=0):
+    cdef size pitch = codes.shape[1] * STRIP, source, target, i, c
+    with nogil:
+        for i in range(rows.shape[0]):
+            source, target = offset_of(pitch, rows[i]), offset_of(pitch, first + i)
+            for c in range(codes.shape[1]):
+                (&out[0, 0, 0])[target + c * STRIP] = (&codes[0, 0, 0])[source + c * STRIP]
 
 
 def cache_line_offset(const double[::1] memory):

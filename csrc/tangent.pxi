@@ -21,14 +21,17 @@ cdef inline double column_dot(
 
 
 cdef void add_tangent(
-    Table batch, Loss loss, const double* weights, bint at_kinks, size ahead, double* out
+    Table batch, Loss loss, const double* weights, bint at_kinks, size ahead, double* out, double* by_level
 ) noexcept nogil:
-    """Add to `out`: the loss; a subgradient; and half the gap between the right and left derivatives."""
+    """Add to `out`: the loss; a subgradient; and half the gap between the right and left derivatives.
+
+    The levels' go to `by_level` instead, four to a level, since their sums are long enough to need a carry.
+    """
     cdef double misses[BATCH]
     cdef double roundings[BATCH]
     cdef double slopes[BATCH]
     cdef double gaps[BATCH]
-    cdef size row = 0, j, k, features = batch.features
+    cdef size row = 0, j, k, features = batch.features, levels = batch.codes.levels
     cdef vec zero = splat(0), total = zero, slope_sum = zero, gap_sum = zero, r, t, weight, off, gap
     cdef const Term* term
     cdef Local at
@@ -58,28 +61,38 @@ cdef void add_tangent(
         slope_sum += at.slope * weight
         row += LANES
     out[0] += lane_sum(total)
+    out += 1 + levels
+    add_by_level(batch, slopes, False, True, by_level, 4)
     for j in range(features):
-        out[1 + j] += column_dot(batch, j, 0, False, slopes)
-    out[1 + features] += lane_sum(slope_sum)
+        out[j] += column_dot(batch, j, 0, False, slopes)
+    out[features] += lane_sum(slope_sum)
     if lane_sum(gap_sum) > 0:
+        out += width_of(batch)
+        add_by_level(batch, gaps, True, True, by_level + 2, 4)
         for j in range(features):
-            out[2 + features + j] += column_dot(batch, j, 0, True, gaps)
-        out[2 + 2 * features] += lane_sum(gap_sum)
+            out[j] += column_dot(batch, j, 0, True, gaps)
+        out[features] += lane_sum(gap_sum)
 
 
 def tangent(block, const double[:, ::1] weights, loss, bint at_kinks):
     cdef Table table = table_of(block)
     cdef Loss settings = loss_of(loss)
-    cdef size step = batch_rows(table), start = 0, k
+    cdef size step = batch_rows(table), start = 0, k, j
     result = np.zeros((weights.shape[0], 1 + 2 * weights.shape[1]))
-    cdef double[:, ::1] out = result
+    cdef double[:, ::1] out = result, by_level = result
+    if table.codes.levels:
+        by_level = np.zeros((weights.shape[0], 4 * table.codes.levels))
     with nogil:
         while start < table.rows:
             for k in range(weights.shape[0]):
                 add_tangent(
-                    rows_from(table, start, step), settings, &weights[k, 0], at_kinks, step * (k == 0), &out[k, 0]
+                    rows_from(table, start, step), settings, &weights[k, 0], at_kinks, step * (k == 0), &out[k, 0],
+                    &by_level[k, 0]
                 )
             start += step
+        for k in range(weights.shape[0]):
+            for j in range(table.codes.levels):
+                out[k, 1 + j], out[k, 1 + weights.shape[1] + j] = by_level[k, 4 * j], by_level[k, 4 * j + 2]
     return result
 
 
@@ -92,14 +105,14 @@ def raise_floors(sets, const double[:, ::1] planes, double[::1] floors):
         while start < table.rows:
             batch, floor = rows_from(table, start, step), &floors[start]
             for k in range(planes.shape[0]):
-                project_rows(batch, &planes[k, 0], 1, planes.shape[1] - 1, heights, STRIP)
+                project_rows(batch, &planes[k, 0], 1, planes.shape[1], heights, STRIP)
                 for i in range(batch.rows):
                     floor[i] = max(floor[i], heights[i])
             start += step
 
 
 cdef inline double weight_dot(Table batch, size weight, bint absolute, const double* factors) noexcept nogil:
-    """Like `column_dot`, for any weight: the intercept's column is ones."""
+    """Like `column_dot`, for a feature or, just past those, the intercept."""
     cdef vec even = splat(0), odd = splat(0)
     cdef size row = 0
     if weight < batch.features:
@@ -112,16 +125,17 @@ cdef inline double weight_dot(Table batch, size weight, bint absolute, const dou
 
 def column_sums(block, const double[::1] factors, bint absolute):
     cdef Table table = table_of(block), batch
-    cdef size step = batch_rows(table), start = 0, j
-    result = np.zeros((table.features + 1, 2))
+    cdef size step = batch_rows(table), levels = table.codes.levels, start = 0, j
+    result = np.zeros((width_of(table), 2))
     cdef double[:, ::1] sums = result
     with nogil:
         while start < table.rows:
             batch = rows_from(table, start, step)
+            add_by_level(batch, &factors[start], absolute, True, &sums[0, 0], 2)
             for j in range(table.features + 1):
                 if absolute:
-                    add_compensated(&sums[j, 0], weight_dot(batch, j, True, &factors[start]))
+                    add_compensated(&sums[levels + j, 0], weight_dot(batch, j, True, &factors[start]))
                 else:
-                    add_compensated(&sums[j, 0], weight_dot(batch, j, False, &factors[start]))
+                    add_compensated(&sums[levels + j, 0], weight_dot(batch, j, False, &factors[start]))
             start += step
     return result[:, 0].copy()

@@ -15,15 +15,17 @@ cdef inline bint score_tile(
     cdef vec sums[WIDE_SETS]
     cdef vec nearest[2]
     cdef vec value
-    cdef const double* x = table.data
     cdef size left = table.rows
     cdef int part, k, v
     nearest[0] = nearest[1] = splat(INFINITY)
     for k in range(sets):
         sums[k] = splat(0)
     while left > 0:
+        if table.codes.categories:  # looking up is slow enough to let memory stand idle
+            prefetch_half(table, 0, 16 * STRIP, 0)
+            prefetch_half(table, 0, 16 * STRIP, 1)
         for part in range(STRIP // (vectors * LANES)):
-            miss_tile(x, table.features, weights, sets, vectors, loss.shape == MEASURED, r, rounding)
+            miss_tile(table, weights, sets, vectors, loss.shape == MEASURED, r, rounding)
             if padded:  # every loss of a zero miss is zero
                 for v in range(vectors):
                     for k in range(sets):
@@ -39,12 +41,14 @@ cdef inline bint score_tile(
                     if loss.shape == LARGEST:
                         sums[k] = vmax(sums[k], value)
                     elif table.weighted:
-                        sums[k] = vfma(value, load(x + (table.features + 1) * STRIP + v * LANES), sums[k])
+                        sums[k] = vfma(value, load(table.data + (table.features + 1) * STRIP + v * LANES), sums[k])
                     else:
                         sums[k] += value
-            x += vectors * LANES
+            table.data += vectors * LANES
+            table.codes = codes_on(table.codes, vectors * LANES)
             left -= vectors * LANES
-        x += table.pitch - STRIP
+        table.data += table.pitch - STRIP
+        table.codes = codes_on(table.codes, (table.codes.categories - 1) * STRIP)
     if loss.shape == GENERAL and mask_bits(less(vmin(nearest[0], nearest[1]), splat(loss.doubt))):
         return False
     for k in range(sets):
@@ -75,7 +79,7 @@ cdef inline size score_tiles(Job job, size features, int sets, int vectors, bint
             for i in range(24):
                 prefetch(upcoming, fetched + 8 * i)
             fetched += 8 * 24
-        weights, count = job.weights + done * (features + 1), sets
+        weights, count = job.weights + done * width_of(job.table), sets
         if score_tile(job.table, job.loss, weights, sets, vectors, padded, job.totals + done):
             run = max(1, run // 2)
         else:  # measuring gives the same bits, so where doubt is common, measure ever more sets straight away
@@ -92,6 +96,7 @@ cdef inline void score_by_width(Job job, bint weighted) noexcept nogil:
         narrow = wide = GENERAL_SETS
     elif job.loss.shape == MEASURED:
         narrow = wide = WIDE_SETS // 2
+    job.table = without_codes(job.table)
     job.table.weighted = weighted
     if features == 1:
         done = score_tiles(job, 1, narrow, TILE_VECTORS, False)
@@ -113,7 +118,13 @@ cdef inline void score_as(int shape, Job job) noexcept nogil:
     cdef Table last = rows_from(job.table, job.table.rows // STRIP * STRIP, STRIP)
     job.loss.shape = shape
     job.table.rows -= last.rows
-    if job.table.rows and job.table.weighted and shape != LARGEST:
+    if job.table.rows and job.table.codes.categories:  # many sets go by panels instead
+        if job.table.codes.is_long or job.table.codes.scales:
+            score_tiles(job, job.table.features, 1, LONE_VECTORS, False)
+        else:
+            job.table.codes.is_long, job.table.codes.scales = False, NULL
+            score_tiles(job, job.table.features, 1, LONE_VECTORS, False)
+    elif job.table.rows and job.table.weighted and shape != LARGEST:
         score_by_width(job, True)
     elif job.table.rows:
         score_by_width(job, False)
@@ -176,7 +187,7 @@ cdef double largest_rounding(Table batch, const double* weights) noexcept nogil:
     cdef size row = 0
     cdef int v
     while row < batch.rows:
-        miss_tile(row_at(batch, row), batch.features, weights, 1, LONE_VECTORS, True, r, rounding)
+        miss_tile(rows_from(batch, row, STRIP), weights, 1, LONE_VECTORS, True, r, rounding)
         for v in range(LONE_VECTORS):
             most = vmax(most, rounding[v])
         row += LONE_VECTORS * LANES
@@ -185,7 +196,7 @@ cdef double largest_rounding(Table batch, const double* weights) noexcept nogil:
 
 cdef void score_rows(Table table, Loss loss, const double* weights, size count, double* totals) noexcept nogil:
     """Add each set's loss over the table to `totals`, a cache-sized batch of rows at a time."""
-    cdef size start = 0, step = tile_rows(table), width = table.features + 1, j, k
+    cdef size start = 0, step = tile_rows(table), width = width_of(table), j, k
     cdef double* largest = NULL
     cdef Job job
     job.loss, job.weights, job.count, job.totals = loss, weights, count, totals

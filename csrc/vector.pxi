@@ -1,7 +1,7 @@
 # Cython takes `vec` for a double, so `a * b` in the source is a vector multiply in C.
 
 from libc.math cimport frexp, ldexp
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
 
 cdef extern from "simd.h" nogil:
     ctypedef double vec
@@ -15,9 +15,15 @@ cdef extern from "simd.h" nogil:
         GRAM_TILE
         TILE_VECTORS
         LONE_VECTORS
+        PANEL_VECTORS
+        PANEL
+        PANEL_ROWS
     vec splat(double a)
     vec load(const double* source)
     void store(double* to, vec a)
+    vec look_up(const double* table, const int32_t* at)
+    vec look_up_among(const double* table, const uint16_t* at, int64_t first, int64_t stop)
+    void add_four(double* to, const double* source)
     void prefetch(const double* source, Py_ssize_t doubles_on)
     vec less(vec a, vec b)
     vec where(vec mask, vec a)
@@ -60,6 +66,12 @@ cdef inline void add_compensated(double* total, double term) noexcept nogil:
 cdef inline double* on_cache_line(double* memory) noexcept nogil:
     """At most 8 doubles further on."""
     return <double*>((<size_t>memory + 63) // 64 * 64)
+
+
+cdef object zeros_on_cache_line(size count):
+    cdef double[::1] memory = np.zeros(count + 8)
+    cdef size skipped = on_cache_line(&memory[0]) - &memory[0]
+    return memory.base[skipped : skipped + count]
 
 
 cdef inline double unit_scale(double magnitude) noexcept nogil:

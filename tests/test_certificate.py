@@ -13,6 +13,7 @@ import fastloss as fl
 from fastloss.engine.block import Block
 from fastloss.losses import FAMILIES, Family, Kind, Segment, Term, parse_loss
 from fastloss.solvers import minimise
+from fastloss.solvers.basis import Basis
 from fastloss.solvers.certificate import BoundAboveLoss, certify
 from fastloss.solvers.dual import Dual, Proposal
 from fastloss.solvers.interior import EXACT, Program, Solver, Units
@@ -101,7 +102,7 @@ def test_the_interior_point_method_takes_a_bound_as_one_more_row():
     # The intercept's column is written out, so that the bound's row can do without it.
     rows = Block.from_rows(np.vstack([np.column_stack([X, np.ones(500), y]), [0, 1, 0, 0, limit]]))
     weights = np.stack([rows.padded(np.arange(501) < 500), rows.padded(np.arange(501) == 500)])
-    terms, basis = [*loss.terms, Term(Kind.KINK, 0, 0, np.inf)], np.vstack([problem.basis, np.zeros(4)])
+    terms, basis = [*loss.terms, Term(Kind.KINK, 0, 0, np.inf)], Basis(np.vstack([problem.basis.dense, np.zeros(4)]))
     program = Program(rows, terms, weights, np.append(problem.least_squares, 0), basis, np.zeros(5))
     solver = Solver(program, Units(2, 2, 1), 0.3, None)
     assert solver.run(EXACT)

@@ -29,12 +29,17 @@ resource.setrlimit(resource.RLIMIT_DATA, (used + (256 << 20), resource.RLIM_INFI
         ("fl.grid(orders, [0, 0, 0], {'x0': range(10**12)})", "too many"),
         ("fl.sweep(orders, [0, 0, 0], 'x0', 'mae', range(10**8))", "too many"),
         (
-            "fl.read({'id': np.arange(10**6) % 1001, 'y': np.zeros(10**6)}, 'y', categorical=['id'], threads=1)",
-            "1,000 levels",
+            "fl.read({'id': np.arange(10**6) % 100_001, 'y': np.zeros(10**6)}, 'y', categorical=['id'], threads=1)",
+            "'id' has over 100,000 levels",
+        ),
+        (
+            "fl.read({'id': np.arange(10**6) % 5000, 'shop': np.arange(10**6) % 2002, 'y': np.zeros(10**6)}, 'y', "
+            "categorical=['id', 'shop'], threads=1)",
+            "'shop' has too many levels",
         ),
         (
             "fl.stream({'id': np.arange(10**6), 'y': np.zeros(10**6)}, 'y', categorical=['id'], threads=1)",
-            "1,000 levels",
+            "'id' has over 100,000 levels",
         ),
     ],
 )

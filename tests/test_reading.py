@@ -379,11 +379,9 @@ def test_reading_numbers_does_not_import_pandas(write):
 def test_what_pandas_writes_reads_as_its_frame_does(write):
     frame = pd.DataFrame({"zone": [1, 2, None, 2], "rain": [True, False, True, True], "minutes": [1, 2, 3, 4]})
     options = {"features": None, "categorical": {"zone": [1, 2]}, "missing": "drop"}
-    assert (
-        rows_of(write(frame.to_csv(index=False)), **options)
-        == rows_of(frame, **options)
-        == [[0, 1, 1], [1, 0, 2], [1, 1, 4]]
-    )
+    for source in (frame, write(frame.to_csv(index=False))):
+        misses = fl.residuals(fl.read(source, "minutes", **options), {"zone=2": 100, "rain": 10, "intercept": 0})
+        np.testing.assert_array_equal(misses, [9, 98, np.nan, 106])
 
 
 def test_pandas_bins_periods_and_sparse_columns():

@@ -71,12 +71,16 @@ def test_fit_on_flights_balances_its_slopes(flights, loss):
     assert result.gap < 1e-11 * result.loss
 
 
+def table_of(orders):
+    """A column for each weight but the intercept, and the target."""
+    units = np.eye(len(orders.names))
+    return np.column_stack([fl.predict(orders, each) for each in units[:-1]]), -fl.residuals(orders, 0 * units[0])
+
+
 def test_fit_on_deliveries_matches_highs(real_data):
     orders = fl.read(real_data / "deliveries.csv", "time_to_delivery", categorical=["day"])
     assert len(orders.names) == 36
-    rows = orders.block.to_rows()[:3000]
-    part = fl.Dataset(rows[:, :-1], rows[:, -1])
-    assert fl.fit(part, "mae").loss <= fl.evaluate(part, rival_weights(rows[:, :-1], rows[:, -1], "mae"), "mae") * (
+    assert fl.fit(orders, "mae").loss <= fl.evaluate(orders, rival_weights(*table_of(orders), "mae"), "mae") * (
         1 + 1e-10
     )
 
@@ -85,6 +89,5 @@ def test_a_cost_of_ones_own_on_deliveries_matches_highs(real_data):
     path, loss = real_data / "deliveries.csv", "early+4*late+6*late:5"
     options = ["--target", "time_to_delivery", "--features", "distance,item_*", "--categorical", "day"]
     orders = fl.read(path, "time_to_delivery", ["distance", "item_*"], categorical=["day"])
-    rows = orders.block.to_rows()
-    theirs = fl.evaluate(orders, rival_weights(rows[:, :-1], rows[:, -1], loss), loss)
+    theirs = fl.evaluate(orders, rival_weights(*table_of(orders), loss), loss)
     assert run_json("fit", path, *options, "--loss", loss)["loss"] == approx(theirs, rel=1e-11)

@@ -130,8 +130,8 @@ def test_passes_are_as_documented(folder):
         (1, lambda: fl.slope(orders, WEIGHTS, "max")),
         (1, lambda: fl.compare(orders, *sets[:2])),
         (1, lambda: fl.explain(orders, WEIGHTS, "max")),
-        (2, lambda: fl.fit(orders, "mse")),
-        (5, lambda: fl.fit(orders, "mae")),
+        (3, lambda: fl.fit(orders, "mse")),
+        (6, lambda: fl.fit(orders, "mae")),
         (9, lambda: fl.sweep(orders, WEIGHTS, "km", "mae")),
     ]:
         with mock.patch.object(orders, "scan", wraps=orders.scan) as scan:

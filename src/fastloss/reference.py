@@ -3,17 +3,19 @@
 import math
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from .losses import parse_convex_loss, parse_loss
 
-Numbers = Sequence[float]
+Row = Sequence[Any]  # numbers and levels
+OneSet = Sequence[float | Mapping[Any, float]]  # a category's entry maps each level to its weight, the baseline to 0
 
 
 def evaluate(
-    rows: Iterable[Numbers],
+    rows: Iterable[Row],
     targets: Iterable[float],
-    weights: Numbers,
+    weights: OneSet,
     loss: str,
     *,
     sample_weight: Iterable[float] | None = None,
@@ -24,27 +26,32 @@ def evaluate(
 
 
 def slope(
-    rows: Iterable[Numbers],
+    rows: Iterable[Row],
     targets: Iterable[float],
-    weights: Numbers,
+    weights: OneSet,
     loss: str,
     *,
     sample_weight: Iterable[float] | None = None,
     intercept: bool = True,
-) -> tuple[list[float], list[float]]:
-    """The left and the right derivative of the loss by each weight."""
+) -> tuple[list[Any], list[Any]]:
+    """The left and the right derivative of the loss by each weight; for a category, by level."""
     orders = list(_orders(rows, targets, weights, parse_convex_loss(loss, "slope").relative, sample_weight, intercept))
-    each = range(len(weights))
-    return [-_rate(orders, loss, j, -1) for j in each], [_rate(orders, loss, j, 1) for j in each]
+
+    def derivative(j: int, side: int) -> Any:
+        if isinstance(levels := weights[j], Mapping):
+            return {each: side * _rate(orders, loss, [side * (x[j] == each) for x, *_ in orders]) for each in levels}
+        return side * _rate(orders, loss, [side * float(x[j]) for x, *_ in orders])
+
+    return [derivative(j, -1) for j in range(len(weights))], [derivative(j, 1) for j in range(len(weights))]
 
 
-Order = tuple[list[float], float, float, float, float]  # features, target, miss, its rounding, row weight
+Order = tuple[Row, float, float, float, float]  # features, target, miss, its rounding, row weight
 
 
 def _orders(
-    rows: Iterable[Numbers],
+    rows: Iterable[Row],
     targets: Iterable[float],
-    weights: Numbers,
+    weights: OneSet,
     relative: bool,
     sample_weight: Iterable[float] | None,
     intercept: bool,
@@ -57,10 +64,10 @@ def _orders(
         raise ValueError("there must be rows, and their sample_weight must be 0 or more and not all 0")
     unit = 2.0 ** (math.frexp(max(importance))[1] - 1)  # keeps the sums in range, and changes no digit
     for number, (row, y, s) in enumerate(zip(rows, targets, importance, strict=True)):
-        x = [float(value) for value in row] + [1.0] * intercept
+        x = [*row] + [1.0] * intercept
         if len(x) != len(weights):
             raise ValueError(f"row {number} takes {len(x)} weights, but {len(weights)} were given")
-        terms = [float(weights[j]) * x[j] for j in range(len(x))] + [-float(y)]
+        terms = [_term(number, *pair) for pair in zip(weights, x, strict=True)] + [-float(y)]
         if not all(map(math.isfinite, terms)):
             raise ValueError(f"row {number} or a weight is missing or not finite")
         if s and relative and y == 0:
@@ -68,6 +75,14 @@ def _orders(
         if s:
             rounding = (len(row) + 1) * sys.float_info.epsilon * math.fsum(map(abs, terms))
             yield x, float(y), math.fsum(terms), rounding, s / unit
+
+
+def _term(row: int, weight: float | Mapping[Any, float], value: Any) -> float:
+    if not isinstance(weight, Mapping):
+        return float(weight) * float(value)
+    if value not in weight:
+        raise ValueError(f"row {row} has the level {value!r}, which has no weight; give the baseline a weight of 0")
+    return float(weight[value])
 
 
 def _per_order(loss: str, y: float, r: float, rounding: float, side: float = 1) -> tuple[float, float]:
@@ -114,9 +129,8 @@ def _score(orders: list[Order], loss: str) -> float:
     return math.sqrt(_mean(orders, values)) if parse_loss(loss).root else _mean(orders, values)
 
 
-def _rate(orders: list[Order], loss: str, j: int, direction: int) -> float:
-    """How fast the loss grows as weight j moves in `direction`."""
-    moves = [direction * x[j] for x, *_ in orders]
+def _rate(orders: list[Order], loss: str, moves: list[float]) -> float:
+    """How fast the loss grows as the misses move at these rates."""
     rates = [_per_order(loss, y, r, t, move)[1] * move for (_, y, r, t, _), move in zip(orders, moves, strict=True)]
     if not parse_loss(loss).is_mean:
         floor = max(abs(r) - t for *_, r, t, _ in orders)

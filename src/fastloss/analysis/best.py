@@ -7,16 +7,17 @@ from typing import Any, overload
 
 import numpy as np
 
-from ..data.candidates import as_sets
+from ..data.candidates import in_order_of_names
 from ..data.orders import Orders
 from ..data.weights import Weights
 from ..engine.block import Floats, Ints
 from ..engine.threads import positive_count
 from ..losses import Loss, parse_loss
+from ..scoring.candidates import narrowed_if_it_pays
 from ..scoring.pruning import contenders, pruning_pays
 from ..scoring.routes import by_routes, score, score_each
-from ..scoring.tile import tile_route
-from ..show.text import number, table
+from ..scoring.tile import plain_route
+from ..show.text import MOST_WEIGHTS, number, table, weight_table
 
 _MOST_RESCORED = 256
 
@@ -31,9 +32,12 @@ class Best:
     weights: tuple[Weights, ...]
 
     def __repr__(self) -> str:
+        if len(names := self.weights[0].names) > MOST_WEIGHTS:  # too many for a column each
+            columns = ([loss, *each.values()] for loss, each in zip(self.losses, self.weights, strict=True))
+            return weight_table(["candidate", *map(str, self.indices)], [self.loss_name, *names], *columns)
         rows = zip(self.indices, self.losses, self.weights, strict=True)
         return table(
-            ["candidate", self.loss_name, *self.weights[0].names],
+            ["candidate", self.loss_name, *names],
             ([str(index), number(loss), *map(number, each.values())] for index, loss, each in rows),
         )
 
@@ -53,34 +57,48 @@ def best(orders: Orders, candidates: Any, loss: Any, *, top: int = 1, threads: i
 
     For a list of losses it gives a result for each, by name, and reads a stream once for all of them.
     """
-    sets, _ = as_sets(orders, candidates)
+    given, _ = in_order_of_names(orders, candidates)
     is_list = isinstance(loss, list | tuple)
-    losses, top = list(map(parse_loss, loss if is_list else [loss])), min(positive_count(top, "top"), len(sets))
+    losses, top = list(map(parse_loss, loss if is_list else [loss])), min(positive_count(top, "top"), len(given))
     if top == 0:
         raise ValueError("there are no candidates to choose from")
-    unpruned = [each for each in losses if not pruning_pays(orders, sets, each, top)]
-    scores = dict(zip(unpruned, score_each(orders, sets, unpruned, threads), strict=True))
     results = {}
-    for each in losses:
-        indices = np.arange(len(sets)) if each in scores else contenders(orders, sets, each, top, threads)
-        found = scores[each] if each in scores else score(orders, sets[indices], each, threads)
-        results[each.name] = _ranked(orders, sets, each, indices, found, top, threads)
-    return results if is_list else results[loss]
+    for alike in _alike(orders, losses):
+        seen, sets = narrowed_if_it_pays(orders, given, *alike)
+        unpruned = [each for each in alike if not pruning_pays(seen, sets, each, top)]
+        if len(unpruned) < len(alike):
+            seen = seen.for_many_passes(threads)
+        scores = dict(zip(unpruned, score_each(seen, sets, unpruned, threads), strict=True))
+        for each in alike:
+            indices = np.arange(len(sets)) if each in scores else contenders(seen, sets, each, top, threads)
+            found = scores[each] if each in scores else score(seen, sets[indices], each, threads)
+            indices, found = _ranked(seen, sets, each, indices, found, top, threads)
+            winners = tuple(Weights.of(orders.schema, one) for one in orders.schema.in_slots(given[indices]))
+            results[each.name] = Best(each.name, indices, found, winners)
+    return {each.name: results[each.name] for each in losses} if is_list else results[loss]
+
+
+def _alike(orders: Orders, losses: list[Loss]) -> list[list[Loss]]:
+    """Groups of losses that can see the orders narrowed in one way. A stream's losses share a pass if they can."""
+    groups: dict[Any, list[Loss]] = {}
+    for loss in losses:
+        is_shared = not orders.schema.categories or (orders.pass_cost and not loss.relative)
+        groups.setdefault(None if is_shared else loss, []).append(loss)
+    return list(groups.values())
 
 
 def _ranked(
     orders: Orders, sets: Floats, loss: Loss, indices: Ints, scores: Floats, top: int, threads: int | None
-) -> Best:
-    """The `top` of the sets at the ascending `indices`, given their scores."""
+) -> tuple[Ints, Floats]:
+    """The `top` of the sets at the ascending `indices`, given their scores; and their scores."""
     near = scores <= np.partition(scores, top - 1)[top - 1] * (1 + 1e-12)
     indices, scores = indices[near], scores[near]
     if loss.is_squares and 1 < len(scores) <= _MOST_RESCORED:
         in_order = np.sort(scores)
         if (in_order[1:] <= in_order[:-1] * (1 + 1e-12)).any():
             # The factor's roots break ties that are exact in the data; the tile keeps them.
-            (scores,) = by_routes(orders, sets[indices], [loss], [tile_route(sets[indices], loss)], threads)
+            (scores,) = by_routes(orders, sets[indices], [loss], [plain_route(orders, sets[indices], loss)], threads)
     order = np.argsort(scores, kind="stable")[:top]
     if scores[order[-1]] == np.inf:
         raise ValueError(f"{loss.name!r} overflows for these candidates, so they cannot be ranked")
-    winners = tuple(Weights.of(orders.schema, each) for each in sets[indices[order]])
-    return Best(loss.name, indices[order], scores[order], winners)
+    return indices[order], scores[order]

@@ -96,7 +96,9 @@ def compare(
     sets = np.stack([as_one_set(orders, a), as_one_set(orders, b)])
     asked = [losses] if isinstance(losses, str) else list(losses)
     parsed = [parse_loss(name) for name in dict.fromkeys([*_ALWAYS, *asked])]
-    operation = Operation(partial(_compare, sets, parsed), partial(_merge, parsed), 4 * sets.size + 30 * len(parsed))
+    operation = Operation(
+        partial(_compare, sets, parsed), partial(_merge, parsed), 8 * orders.schema.terms + 30 * len(parsed)
+    )
     (wins_a, wins_b, *misses), paired = orders.scan([operation], threads)[0]
     check_range(orders, sets)
     rows, weight = orders.tally.rows, orders.tally.weight

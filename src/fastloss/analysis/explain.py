@@ -75,8 +75,8 @@ class Explanation:
 def explain(orders: Orders, weights: Any, loss: str, *, top: int = 10, threads: int | None = None) -> Explanation:
     """Under `rmse` the shares are those of MSE; under `max` the largest misses split the whole."""
     one, parsed = as_one_set(orders, weights), parse_loss(loss)
-    operations = [worst_operation(one, parsed, positive_count(top, "top"))]
-    worst, *peak = orders.scan(operations if parsed.is_mean else [*operations, peak_operation(one)], threads)
+    operations = [worst_operation(orders, one, parsed, positive_count(top, "top"))]
+    worst, *peak = orders.scan(operations if parsed.is_mean else [*operations, peak_operation(orders, one)], threads)
     check_range(orders, one[None])
     total, early, late = worst.sums.tolist()
     if not parsed.is_mean:

@@ -13,7 +13,7 @@ from ..data.orders import Orders, check_orders
 from ..data.weights import Weights
 from ..engine.blas import single_threaded_blas
 from ..losses import parse_convex_loss
-from ..show.text import number, visible
+from ..show.text import first_and_last, number, visible
 from ..solvers.minimise import minimise
 from ..solvers.problem import Problem
 
@@ -38,7 +38,7 @@ class Fit:
             f"{self.loss_name} is {number(self.loss)}, within {self.gap:.1e} of the minimum.",
         ]
         if self.undetermined:
-            names = ", ".join(map(visible, self.undetermined))
+            names = visible(first_and_last(self.undetermined, 20))
             lines.append(f"Not determined, as their columns are collinear or zero: {names}. Other values fit as well.")
         return "\n".join(lines)
 
@@ -50,10 +50,10 @@ def fit(orders: Orders, loss: str, *, fixed: Mapping[str, Any] | None = None, th
     if fixed is not None and not is_named(fixed):
         raise TypeError("fixed must map a weight's name to its value, as in {'lights': 1.5}")
     frozen = {} if fixed is None else by_name(fixed)
-    start = as_one_set(orders, dict.fromkeys(orders.names, 0.0) | frozen)
-    free = np.array([j for j, name in enumerate(orders.names) if name not in frozen], np.int64)
+    schema = orders.schema
+    start = as_one_set(orders, dict.fromkeys(orders.names, 0.0) | frozen) if frozen else np.zeros(schema.width)
+    free = np.sort(np.delete(schema.slots, list(map(schema.position, frozen))) if frozen else schema.slots)
     with single_threaded_blas():
         problem = Problem(orders, start, free, parsed, threads)
         weights, value, gap = minimise(problem, parsed)
-    undetermined = tuple(orders.names[j] for j in problem.undetermined)
-    return Fit(loss, Weights.of(orders.schema, weights), value, gap, undetermined)
+    return Fit(loss, Weights.of(schema, weights), value, gap, schema.names_at(problem.undetermined))

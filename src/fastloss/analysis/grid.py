@@ -19,7 +19,7 @@ def grid(orders: Orders, weights: Any, values: Mapping[str, Any]) -> Floats:
 
     The last name in `values` changes fastest, so the scores reshape to one axis a name.
     """
-    base = as_one_set(orders, weights)[: len(orders.names)]
+    base = as_one_set(orders, weights)[orders.schema.slots]
     if not is_named(values):
         raise TypeError("the grid must map a weight's name to its values, as in {'km': [2, 3, 4]}")
     values = by_name(values)

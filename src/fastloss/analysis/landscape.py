@@ -30,5 +30,5 @@ def landscape(
     pictures.picture_format(path)
     sets, current = grid(orders, weights, axes), as_one_set(orders, weights)
     scores = {name: evaluate(orders, sets, name).reshape(shape) for name in ([loss] if isinstance(loss, str) else loss)}
-    across, up = (current[orders.schema.position(name)] for name in axes)
+    across, up = (current[orders.schema.slot(name)] for name in axes)
     return pictures.landscape(axes, scores, (across, up), path)

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..data.candidates import as_one_set, as_sets, is_named, real_numbers
+from ..data.candidates import as_one_set, in_order_of_names, is_named, real_numbers
 from ..data.orders import Orders, check_orders
 from ..engine.block import Floats
 from ..engine.threads import thread_count
 from ..losses import parse_convex_loss, parse_loss
 from ..scoring import factor
+from ..scoring.candidates import narrowed_if_it_pays
 from ..scoring.root import root_slopes
 from ..scoring.routes import finish, score
 from ..scoring.tangents import tangents
@@ -27,7 +28,8 @@ class Objective:
         thread_count(threads)
         self._orders, self._loss, self._layout, self._threads = orders, parse_loss(loss), layout, threads
         # An optimiser calls many times, so the factor pays for itself even at one set a call.
-        self._squares = factor.Squares(orders, factor.triangle_of(orders, threads)) if self._loss.is_squares else None
+        has_factor = self._loss.is_squares and not orders.schema.categories
+        self._squares = factor.Squares(orders, factor.triangle_of(orders, threads)) if has_factor else None
 
     def __call__(self, weights: Any) -> Any:
         if self._layout == "columns" and not is_named(weights):
@@ -37,12 +39,13 @@ class Objective:
                     f"with layout='columns' the shape must be ({len(self._orders.names)}, sets), not {weights.shape}"
                 )
             weights = weights.T
-        sets, single = as_sets(self._orders, weights)
+        sets, single = in_order_of_names(self._orders, weights)
+        orders, sets = narrowed_if_it_pays(self._orders, sets, self._loss)
         if self._squares is None or len(sets) == 0:
-            scores = score(self._orders, sets, self._loss, self._threads)
+            scores = score(orders, sets, self._loss, self._threads)
         else:
             totals = self._squares.totals(sets, self._threads)
-            scores = finish(self._orders, sets, self._loss, totals, self._threads)
+            scores = finish(orders, sets, self._loss, totals, self._threads)
         return float(scores[0]) if single else scores
 
     def gradient(self, weights: Any) -> Floats:
@@ -51,11 +54,11 @@ class Objective:
         one = as_one_set(orders, weights)
         if self._squares is not None:
             mean_square, gradient = self._squares.tangent(one)
-            if loss.root:
-                gradient = np.mean(root_slopes(orders, one, mean_square, gradient, self._threads), axis=0)
         else:
-            gradient = tangents(orders, one[None], loss, self._threads, at_kinks=loss.is_kinked)[1][0]
-        return np.asarray(gradient[: len(orders.names)])
+            (mean_square,), (gradient,), _ = tangents(orders, one[None], loss, self._threads, at_kinks=loss.is_kinked)
+        if loss.root:
+            gradient = np.mean(root_slopes(orders, one, mean_square, gradient, self._threads), axis=0)
+        return np.asarray(gradient[orders.schema.slots])
 
 
 def objective(orders: Orders, loss: str, *, layout: str = "rows", threads: int | None = None) -> Objective:

@@ -10,7 +10,7 @@ from ..data.orders import Orders
 from ..engine.block import Floats
 from ..losses import parse_convex_loss
 from ..scoring.tangents import left_and_right
-from ..show.text import number, table
+from ..show.text import weight_table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,12 +22,10 @@ class Slope:
     right: Floats
 
     def __repr__(self) -> str:
-        rows = zip(self.names, map(number, self.left), map(number, self.right), strict=True)
-        return table(["weight", "left slope", "right slope"], rows)
+        return weight_table(["weight", "left slope", "right slope"], self.names, self.left, self.right)
 
 
 def slope(orders: Orders, weights: Any, loss: str, *, threads: int | None = None) -> Slope:
     """How the loss changes with each weight alone. Slopes around zero do not prove an overall minimum."""
     left, right = left_and_right(orders, as_one_set(orders, weights), parse_convex_loss(loss, "slope"), threads)
-    count = len(orders.names)
-    return Slope(orders.names, left[:count], right[:count])
+    return Slope(orders.names, left[orders.schema.slots], right[orders.schema.slots])

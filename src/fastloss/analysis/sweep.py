@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..data.candidates import as_one_set, check_varied, with_values
+from ..data.narrowed import Narrowed
 from ..data.orders import Orders
 from ..data.weights import Weights
 from ..engine.blas import single_threaded_blas
@@ -73,7 +74,7 @@ def curves(sweeps: Sequence[Sweep], path: Any = None) -> Figure:
 
 def _curve(sweep: Sweep) -> pictures.Curve:
     orders, loss, slopes = sweep.orders, parse_loss(sweep.loss_name), None
-    one, column = as_one_set(orders, sweep.weights), orders.schema.position(sweep.name)
+    one, column = as_one_set(orders, sweep.weights), orders.schema.slot(sweep.name)
     if loss.is_convex:
         left, right = left_and_right(orders, one, loss, None)
         slopes = left[column], right[column]
@@ -98,10 +99,13 @@ def sweep(
 ) -> Sweep:
     """Vary the weight `name` alone. Without `values`, they span the minimum and the current weight."""
     one, parsed = as_one_set(orders, weights), parse_loss(loss)
-    column = orders.schema.position(name)
+    column = orders.schema.slot(name)
     check_varied(orders, weights, [name])
     if values is not None:
-        values = axis_values(values, name, len(orders.names)).copy()
+        values = axis_values(values, name, orders.schema.terms).copy()
+    given, named = orders, Weights.of(orders.schema, one)
+    if orders.schema.categories:
+        orders, one, column = _narrowed(orders, one, column, parsed, threads)
     is_exact = parsed.is_convex or values is None
     if is_exact:
         with single_threaded_blas():
@@ -116,9 +120,15 @@ def sweep(
     if not is_exact:
         low, high, middle, least = _best_on_grid(values, losses)
     assert least is not None
-    return Sweep(
-        name, loss, values, losses, middle, least, (low, high), Weights.of(orders.schema, one), orders, is_exact
-    )
+    return Sweep(name, loss, values, losses, middle, least, (low, high), named, given, is_exact)
+
+
+def _narrowed(orders: Orders, one: Floats, column: int, loss: Loss, threads: int | None) -> tuple[Orders, Floats, int]:
+    """The same question on orders without categories."""
+    narrow = Narrowed(orders, loss, one, np.array([column]), keeps_target=True)
+    weights = narrow.sets(one[None, narrow.kept], one[-1:])[0]
+    column = len(weights) - 1 if column == len(one) - 1 else int(narrow.kept.searchsorted(column))
+    return narrow.for_many_passes(threads), weights, column
 
 
 def _exact_bottom(problem: Problem, column: int, loss: Loss) -> tuple[float, float, float | None]:
@@ -137,7 +147,7 @@ def _middle(low: float, high: float, current: float) -> float:
 def _telling_range(problem: Problem, current: float, best: float, flat_width: float) -> Floats:
     """Wide enough to show the current weight, and to move predictions by a typical miss."""
     reach = 0.0
-    if not problem.undetermined:
+    if len(problem.undetermined) == 0:
         typical = problem.least_misses / problem.sizes[problem.columns[0]]
         reach = max(1.25 * abs(current - best), typical, flat_width)
     if reach <= 1e-9 * abs(best):

@@ -10,7 +10,6 @@ from typer import Argument, Option
 import fastloss as fl
 
 from ..analysis.sweep import side_by_side
-from ..data.candidates import as_sets
 from ..data.orders import Orders
 from ..engine.block import Floats
 from ..engine.threads import positive_count
@@ -18,7 +17,7 @@ from ..losses import EXAMPLES, parse_convex_loss, parse_loss
 from ..show.pictures import picture_format
 from ..show.text import number, table, visible
 from . import parsing
-from .models import aligned, open_for
+from .models import aligned, aligned_table, open_for
 from .options import Shared, option
 from .output import Report, check_writable, export_csv
 
@@ -111,13 +110,8 @@ def _open_for_grid(
 
 def _open_for_table(shared: Shared, files: list[str], path: str, outputs: list[str | None]) -> tuple[Orders, Floats]:
     columns = parsing.candidates(path, shared.decimal)
-    zeros = dict.fromkeys(columns, 0.0)
-    orders = open_for(shared, files, [fl.Weights(zeros)], outputs)
-    if not orders.schema.categories:
-        return orders, as_sets(orders, columns)[0][:, : len(orders.names)]
-    # Aligning is linear, so what it does to each weight alone tells what it does to every set.
-    units = [list(aligned(fl.Weights(zeros | {name: 1.0}), orders).values()) for name in columns]
-    return orders, np.column_stack(list(columns.values())) @ units
+    orders = open_for(shared, files, [fl.Weights(dict.fromkeys(columns, 0.0))], outputs)
+    return orders, aligned_table(columns, orders)
 
 
 def compare(

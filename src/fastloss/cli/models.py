@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
 
 from ..data.orders import Orders
 from ..data.schema import INTERCEPT, Category, listing
-from ..data.weights import Weights
+from ..data.weights import Weights, rebased
+from ..engine.block import Floats
 from .options import Shared
 
 
@@ -33,12 +36,20 @@ def aligned(weights: Weights, orders: Orders) -> dict[str, float]:
     return dict.fromkeys(orders.names, 0.0) | _with_levels(weights, orders).rebased(orders.schema)
 
 
+def aligned_table(columns: Mapping[str, Floats], orders: Orders) -> Floats:
+    """Like `aligned`, for many typed sets: a column of values for each name."""
+    like = _with_levels(Weights(dict.fromkeys(columns, 0.0)), orders)
+    zeros = np.zeros(len(next(iter(columns.values()))))
+    values = rebased({name: columns.get(name, zeros) for name in like}, like.categories, orders.schema)
+    return np.column_stack([values.get(name, zeros) for name in orders.names])
+
+
 def _saved_levels(sets: Sequence[Weights]) -> dict[str, Sequence[str]]:
     """The levels that all saved sets know, so that any other is refused by its line."""
     levels: dict[str, Sequence[str]] = {}
     for each in sets:
         for column, own in each.categories.items():
-            levels[column] = [level for level in levels.get(column, _baseline_first(own)) if level in own.levels]
+            levels[column] = list(filter(set(own.levels).__contains__, levels.get(column, _baseline_first(own))))
     return levels
 
 
@@ -56,10 +67,10 @@ def _with_levels(weights: Weights, orders: Orders) -> Weights:
     for column, category in orders.schema.categories.items():
         named = [name.removeprefix(f"{column}=") for name in weights if name.startswith(f"{column}=")]
         if column not in categories and named:
-            unnamed = [level for level in category.levels if level not in named]
+            unnamed = [level for level in category.levels if f"{column}={level}" not in weights]
             if len(unnamed) > 1:
                 raise ValueError(f"only one level of {column!r} may go without a weight, not {listing(unnamed)}")
-            if strange := [level for level in named if level not in category.levels]:
+            if strange := sorted(set(named) - set(category.levels)):
                 raise ValueError(f"column {column!r} has no level {listing(strange)}; --levels can list absent ones")
             categories[column] = Category((*unnamed, *named), unnamed[0] if unnamed else None)
     return Weights({INTERCEPT: 0.0, **weights} if orders.schema.intercept else weights, categories)

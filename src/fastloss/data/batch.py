@@ -14,7 +14,7 @@ class Columns(Protocol):
     """One column, of shape (rows,), or several, of shape (rows, count). NaN marks a missing value.
 
     A NumPy array of any real type will do. Slices are taken a few thousand rows at a time, so an
-    object that makes its values on demand (a category's 0/1 columns) never holds them all.
+    object that makes its values on demand (a category's codes) never holds them all.
     """
 
     @property
@@ -23,7 +23,8 @@ class Columns(Protocol):
     def __getitem__(self, rows: slice, /) -> NDArray[Any]: ...
 
 
-# Consecutive rows: side by side, the entries make up `Schema.columns`.
+# Consecutive rows: side by side, the entries make up `Schema.columns`. Then come the codes, one
+# entry a category, in the order of `Schema.level_slots`.
 Batch: TypeAlias = Sequence[Columns]
 
 

@@ -1,4 +1,4 @@
-"""Turns weights as users give them into the kernel's form: rows of one entry a feature, then the intercept."""
+"""Turns weights as users give them into the kernel's form: rows of slots (see `Schema`)."""
 
 from __future__ import annotations
 
@@ -22,7 +22,19 @@ _FLOAT64 = np.dtype(np.float64)
 
 
 def as_sets(orders: Orders, weights: Any) -> tuple[Floats, bool]:
-    """A checked (sets, features + 1) array, and whether `weights` was one set rather than a list of them."""
+    """A checked (sets, slots) array, and whether `weights` was one set rather than a list of them."""
+    sets, single = in_order_of_names(orders, weights)
+    return checked_slots(orders, sets), single
+
+
+def checked_slots(orders: Orders, sets: Floats) -> Floats:
+    sets = orders.schema.in_slots(sets)
+    check_range(orders, sets)
+    return sets
+
+
+def in_order_of_names(orders: Orders, weights: Any) -> tuple[Floats, bool]:
+    """Like `as_sets`, with a column for each of the orders' names, and with only the shape checked."""
     check_orders(orders)
     schema = orders.schema
     if type(weights) is not np.ndarray or weights.dtype is not _FLOAT64:
@@ -35,11 +47,6 @@ def as_sets(orders: Orders, weights: Any) -> tuple[Floats, bool]:
         )
     sets = weights[None] if single else weights
     check_set_count(len(sets), count)
-    if not schema.intercept:
-        sets = with_zero_column(sets)
-    elif not (sets.flags.c_contiguous and sets.flags.aligned):
-        sets = sets.copy()
-    check_range(orders, sets)
     return sets, single
 
 
@@ -74,7 +81,9 @@ def check_range(orders: Orders, sets: Floats) -> None:
         return
     if not np.isfinite(sets).all():
         k, j = np.argwhere(~np.isfinite(sets))[0]
-        raise ValueError(f"candidate {k} has {sets[k, j]} for {orders.names[j]!r}; weights must be finite")
+        raise ValueError(
+            f"candidate {k} has {sets[k, j]} for {listing(orders.schema.names_at([j]))}; weights must be finite"
+        )
     check_magnitude(sets, orders.known_bounds)
 
 
@@ -134,8 +143,10 @@ def _to_array(schema: Schema, weights: Any) -> Floats:
 
 def _in_order(schema: Schema, weights: Mapping[str, Any]) -> list[Any]:
     values = weights.rebased(schema) if isinstance(weights, Weights) else by_name(weights)
+    if tuple(values) == schema.names:
+        return list(values.values())
     if values.keys() != set(schema.names):
-        unknown = [name for name in values if name not in schema.names]
+        unknown = [name for name in values if not schema.has_weight(name)]
         absent = [name for name in schema.names if name not in values]
         faults = [f"unknown weight {listing(unknown)}"] * bool(unknown)
         faults += [f"no value for the weight {listing(absent)}"] * bool(absent)

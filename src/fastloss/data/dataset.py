@@ -14,7 +14,7 @@ from ..engine.scan import Operation, scan_block
 from .arrays import batch_of
 from .candidates import check_magnitude
 from .orders import Orders
-from .packing import Packed, Tally, check_missing, pack
+from .packing import Packed, Tally, check_missing, pack, with_levels
 from .schema import Schema, listing
 
 
@@ -52,6 +52,8 @@ class Dataset(Orders):
     def _adopt(self, schema: Schema, packed: Packed) -> None:
         packed.tally.require_rows()
         packed.block.strips.flags.writeable = False
+        if packed.block.codes:
+            packed.block.codes.strips.flags.writeable = False
         self.schema, self.block, self._idle, self._tally = schema, packed.block, packed.idle, packed.tally
         self._remembered: dict[str, Any] = {}
 
@@ -107,9 +109,9 @@ class Dataset(Orders):
                 out[block.ids] = block.project(matrix).column(0)
 
         if self._idle:  # the tally's bounds leave these rows out
-            check_magnitude(np.delete(matrix, -2, axis=1), kernel.active.measure(self._idle))
+            check_magnitude(np.delete(matrix, -2, axis=1), with_levels(kernel.active.measure(self._idle), self._idle))
         for block in filter(None, [self.block, self._idle]):
-            scan_block(block, [Operation(fill, lambda a, b: None, matrix.size + 40)], threads)
+            scan_block(block, [Operation(fill, lambda a, b: None, 3 * self.schema.terms + 40)], threads)
         return out[:rows]
 
 

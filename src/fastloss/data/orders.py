@@ -15,6 +15,7 @@ from .schema import Schema
 class Orders(ABC):
     schema: Schema
     pass_cost: float  # the work a row of reading the orders once more, beyond the operations' own
+    is_reweighted = False  # for a relative loss
     mean_reweighting = 1.0  # the blocks' total weight over the tally's; known after a pass
 
     @property
@@ -50,17 +51,21 @@ class Orders(ABC):
     def preview(self, count: int) -> Block:
         """About `count` rows to plan on. They may be untypical, so only speed may depend on them."""
 
-    @abstractmethod
     def sample(self, count: int) -> Block:
-        """About `count` rows from all over the orders, to show. It may take a pass."""
+        """About `count` rows from all over the user's own orders, to show. It may take a pass."""
+        raise NotImplementedError
 
-    @abstractmethod
     def by_row(self, matrix: Floats, threads: int | None) -> Floats:
-        """`matrix[0]` times (features, target, 1) for each input row; NaN where it was dropped."""
+        """`matrix[0]` times (levels, features, target, 1) for each of the user's rows; NaN where it was dropped."""
+        raise NotImplementedError
 
     def small_block(self, most_rows: float) -> Block | None:
         """All the rows, if they are at hand and no more than `most_rows`."""
         return None
+
+    def for_many_passes(self, threads: int | None) -> Orders:
+        """The same orders, in the form that is quickest to read again."""
+        return self
 
     def row_numbers(self, ids: Ints) -> Ints:
         """Positions in the input, from the ids that blocks carry."""

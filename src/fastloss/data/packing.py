@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import kernel
-from ..engine.block import STRIP, Block, Floats, Ints, new_strips
+from ..engine.block import STRIP, Block, Codes, Floats, Ints, new_strips
 from ..engine.scan import Operation, scan_block
 from .batch import BadValue, Batch, missing_value
 from .schema import Schema
@@ -27,7 +27,11 @@ class Tally(NamedTuple):
     dropped: int
     rows: int  # that count: neither dropped nor of weight 0
     weight: float
-    bounds: Floats  # the largest magnitude in each stored column
+    bounds: Floats  # the largest magnitude: 1 for each level, then that of each stored column
+
+    @classmethod
+    def of_no_rows(cls, schema: Schema) -> Tally:
+        return cls(0, 0, 0, 0.0, np.zeros(schema.levels + len(schema.columns)))
 
     def plus(self, other: Tally) -> Tally:
         return Tally(
@@ -81,16 +85,18 @@ def pack(
     starts = list(itertools.accumulate((batch[0].shape[0] for batch in batches), initial=0))
     rows, columns = starts[-1], len(schema.columns)
     weighted = schema.sample_weight is not None
-    block = Block(new_strips(rows, columns), rows, weighted, range(first_id, first_id + rows))
+    codes = Codes.room(rows, schema.first_slots) if schema.categories else None
+    block = Block(new_strips(rows, columns), rows, weighted, range(first_id, first_id + rows), codes)
     if rows == 0:
-        return Packed(block, Tally(0, 0, 0, 0.0, np.zeros(columns)))
+        return Packed(block, Tally.of_no_rows(schema))
 
     def fill(section: Block) -> tuple[Floats, Ints]:
         _copy(batches, starts, section, int(section.ids[0]) - first_id)
         return _inspect(section, schema, missing, first_id)
 
-    most = max(STRIP, _SECTION_VALUES // columns)
-    bounds, fates = scan_block(block, [Operation(fill, _join, _PACK_COST * columns, STRIP, most)], threads)[0]
+    values = columns + block.categories
+    most = max(STRIP, _SECTION_VALUES // values)
+    bounds, fates = scan_block(block, [Operation(fill, _join, _PACK_COST * values, STRIP, most)], threads)[0]
     dropped, idle = 0, None
     if len(fates):
         dropped = int(np.count_nonzero(fates < 0))
@@ -101,18 +107,32 @@ def pack(
         scale = weight_scale if weight_scale and suits(weight_scale, heaviest) else scale_for(heaviest)
         bounds[-1] *= scale
         weight = _scale_weights(block, scale, threads)
-    return Packed(block, Tally(rows, dropped, block.rows, weight, bounds), idle, heaviest)
+    return Packed(block, Tally(rows, dropped, block.rows, weight, with_levels(bounds, block)), idle, heaviest)
+
+
+def with_levels(bounds: Floats, block: Block) -> Floats:
+    """The bounds of a `Tally`, from those of the block's columns."""
+    return np.append(np.ones(block.levels), bounds) if block.codes else bounds
 
 
 def _copy(batches: Sequence[Batch], starts: list[int], section: Block, first: int) -> None:
     index, done = bisect.bisect_right(starts, first) - 1, 0
+    categories = section.categories
+    if section.codes:
+        codes = np.empty((categories, len(section.strips) * STRIP), section.codes.strips.dtype)
+        codes[:, section.rows :] = section.codes.firsts[:-1, None]
     while done < section.rows:
         low = first + done - starts[index]
         count = min(section.rows - done, starts[index + 1] - starts[index] - low)
-        entries = [np.asarray(entry[low : low + count], np.float64) for entry in batches[index]]
+        entries = [entry[low : low + count] for entry in batches[index]]
+        for category in reversed(range(categories)):
+            codes[category, done : done + count] = entries.pop()
+        entries = [np.asarray(each, np.float64) for each in entries]
         tables = [each if each.ndim == 2 else each[:, None] for each in entries]
         kernel.active.pack([each if each.flags.aligned else each.copy() for each in tables], section.strips, done)
         index, done = index + 1, done + count
+    if section.codes:
+        section.codes.strips[:] = codes.reshape(categories, -1, STRIP).transpose(1, 0, 2)
 
 
 _NONE = np.empty(0, np.int64)
@@ -160,7 +180,7 @@ def _set_aside(block: Block, fates: Ints, first_id: int, most: int) -> tuple[Blo
     counts[zero] = counts[~fates[fates < 0]] = False
     kept, step = np.flatnonzero(counts), most // STRIP * STRIP
     for start in range(0, len(kept), step):
-        kernel.active.gather(block, kept[start : start + step], block.strips[start // STRIP :])
+        block.copy_into(block, kept[start : start + step], start)
     kept += first_id
     return block.section(0, len(kept))._replace(ids=kept), idle
 

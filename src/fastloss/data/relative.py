@@ -21,7 +21,7 @@ from .packing import Tally
 
 def seen_by(loss: Loss, orders: Orders) -> Orders:
     """The orders over which the loss is a plain weighted sum."""
-    return Relative(orders) if loss.relative and not isinstance(orders, Relative) else orders
+    return Relative(orders) if loss.relative and not orders.is_reweighted else orders
 
 
 def check_targets(loss: Loss, orders: Orders) -> None:
@@ -39,10 +39,12 @@ class _Weighed(NamedTuple):
 class Relative(Orders):
     """Blocks are reweighted as they are scanned. Sums are still divided by the original total weight."""
 
+    is_reweighted = True
+
     def __init__(self, orders: Orders) -> None:
         self._orders, self.pass_cost = orders, orders.pass_cost
         self.schema = replace(orders.schema, sample_weight=orders.schema.sample_weight or "sample_weight")
-        self._bounds = np.zeros(len(self.schema.columns))
+        self._bounds = Tally.of_no_rows(self.schema).bounds
         self._tally: Tally | None = None
 
     @property
@@ -75,12 +77,6 @@ class Relative(Orders):
     def preview(self, count: int) -> Block:
         return _weigh(self._orders.preview(count))[0]
 
-    def sample(self, count: int) -> Block:
-        return self._orders.sample(count)
-
-    def by_row(self, matrix: Floats, threads: int | None) -> Floats:
-        return self._orders.by_row(matrix, threads)
-
     def row_numbers(self, ids: Ints) -> Ints:
         return self._orders.row_numbers(ids)
 
@@ -99,7 +95,7 @@ def _reweighted(operation: Operation) -> Operation:
 
 def _weigh(block: Block) -> tuple[Block, float, float]:
     strips = new_strips(block.rows, block.features + 2)
-    return Block(strips, block.rows, True, block.ids), *kernel.active.weigh_by_target(block, strips)
+    return block._replace(strips=strips, weighted=True), *kernel.active.weigh_by_target(block, strips)
 
 
 def _summarise(summarise: Callable[[Block], Any], block: Block) -> _Weighed:

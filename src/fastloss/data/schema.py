@@ -1,14 +1,20 @@
-"""What the columns of a set of orders are called, and which weights they take."""
+"""What the columns of a set of orders are called, which weights they take, and where the kernel keeps those."""
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
+
+from ..engine.block import Floats, Ints
+
 INTERCEPT = "intercept"
-MAX_FEATURES = 2_000
+MAX_FEATURES = 2_000  # weights, apart from the intercept and the largest category's
+MAX_LEVELS = 100_000
 
 
 @dataclass(frozen=True)
@@ -25,7 +31,11 @@ class Category:
 
 @dataclass(frozen=True)
 class Schema:
-    """`features` has one name a stored column, so a category stands there as its weight names."""
+    """`features` are the model's columns, numbers and categories alike.
+
+    Users see a set of weights in the order of `names`. The kernel sees it as slots: one for each level, from the
+    largest category to the smallest; one for each number; and the intercept. A slot without a name holds 0.
+    """
 
     features: tuple[str, ...]
     intercept: bool = True
@@ -34,29 +44,106 @@ class Schema:
     categories: Mapping[str, Category] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        check_feature_count(len(self.features))
-        if INTERCEPT in self.features:
+        counts = {name: len(each.levels) for name, each in self.categories.items()}
+        check_level_counts(counts, len(self.numbers), self.intercept)
+        if INTERCEPT in self.numbers:
             raise ValueError(f"a feature may not be called {INTERCEPT!r}: rename that column")
-        if len(set(self.features)) < len(self.features):
-            name = Counter(self.features).most_common(1)[0][0]
+        if len(self._positions) < len(self.names):
+            name = Counter(self.names).most_common(1)[0][0]
             raise ValueError(f"the feature {name!r} is named more than once: give each its own name")
 
     @cached_property
     def names(self) -> tuple[str, ...]:
         """The weights, in order."""
-        return (*self.features, INTERCEPT) if self.intercept else self.features
+        names: list[str] = []
+        for name in self.features:
+            names += self.categories[name].weight_names(name).values() if name in self.categories else [name]
+        return (*names, INTERCEPT) if self.intercept else tuple(names)
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return dict(zip(self.names, itertools.count()))
+
+    @cached_property
+    def numbers(self) -> tuple[str, ...]:
+        return tuple(name for name in self.features if name not in self.categories)
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """The stored columns of numbers, in order."""
+        weight = () if self.sample_weight is None else (self.sample_weight,)
+        return (*self.numbers, self.target, *weight)
+
+    @cached_property
+    def level_slots(self) -> dict[str, range]:
+        """By category, in the order in which their codes are stored."""
+        slots, first = {}, 0
+        for name in sorted(self.categories, key=lambda name: -len(self.categories[name].levels)):
+            slots[name] = range(first, first := first + len(self.categories[name].levels))
+        return slots
+
+    @cached_property
+    def first_slots(self) -> Ints:
+        """Of each category, and then the slot after the last level."""
+        return np.array([*(slots.start for slots in self.level_slots.values()), self.levels], np.int64)
+
+    @cached_property
+    def levels(self) -> int:
+        """Of all the categories together."""
+        return sum(map(len, self.level_slots.values()))
+
+    @cached_property
+    def width(self) -> int:
+        """How many slots a set has."""
+        return self.levels + len(self.numbers) + 1
 
     @property
-    def columns(self) -> tuple[str, ...]:
-        """The stored columns, in order."""
-        weight = () if self.sample_weight is None else (self.sample_weight,)
-        return (*self.features, self.target, *weight)
+    def terms(self) -> int:
+        """How many terms a prediction adds up."""
+        return len(self.features) + 1
+
+    @cached_property
+    def slots(self) -> Ints:
+        """Of each of `names`."""
+        numbers, slots = itertools.count(self.levels), list[int]()
+        for name in self.features:
+            if category := self.categories.get(name):
+                pairs = zip(self.level_slots[name], category.levels, strict=True)
+                slots += [slot for slot, level in pairs if level != category.baseline]
+            else:
+                slots.append(next(numbers))
+        return np.array(slots + [self.width - 1] * self.intercept, np.int64)
 
     def position(self, name: str) -> int:
         """Where the weight called `name` stands in `names`."""
-        if name not in self.names:
+        if not self.has_weight(name):
             raise ValueError(f"there is no weight called {name!r}; the weights are {listing(self.names)}")
-        return self.names.index(name)
+        return self._positions[name]
+
+    def has_weight(self, name: str) -> bool:
+        return name in self._positions
+
+    def slot(self, name: str) -> int:
+        return int(self.slots[self.position(name)])
+
+    def in_slots(self, sets: Floats) -> Floats:
+        """Sets in the order of `names`, one a row, as the kernel takes them. It may be the same array."""
+        if self.intercept and not self.levels:
+            return sets if sets.flags.c_contiguous and sets.flags.aligned else sets.copy()
+        slotted = np.zeros((len(sets), self.width))
+        for first, stop in self._runs:
+            slotted[:, self.slots[first] : self.slots[first] + stop - first] = sets[:, first:stop]
+        return slotted
+
+    @cached_property
+    def _runs(self) -> list[tuple[int, int]]:
+        """The stretches of `names` whose slots follow one another."""
+        firsts = np.flatnonzero(np.diff(self.slots, prepend=-2) != 1).tolist()
+        return list(itertools.pairwise([*firsts, len(self.slots)]))
+
+    def names_at(self, slots: Sequence[int] | Ints) -> tuple[str, ...]:
+        """The names of those of `slots` that have one, in the order of `names`."""
+        return tuple(self.names[at] for at in np.flatnonzero(np.isin(self.slots, slots))) if len(slots) else ()
 
 
 def check_feature_count(count: int) -> None:
@@ -64,7 +151,22 @@ def check_feature_count(count: int) -> None:
         raise ValueError(f"{count:,} features are over the limit of {MAX_FEATURES:,}")
 
 
-def listing(names: tuple[str, ...] | list[str], most: int = 12) -> str:
+def check_level_counts(counts: Mapping[str, int], numbers: int, intercept: bool) -> None:
+    """`counts` are the categories' levels, or as many of them as have been seen so far."""
+    check_feature_count(numbers)
+    ranked = sorted(counts, key=lambda name: -counts[name])
+    if ranked and counts[ranked[0]] > MAX_LEVELS:
+        raise ValueError(
+            f"column {ranked[0]!r} has over {MAX_LEVELS:,} levels, which is the limit: group the rare ones"
+        )
+    if numbers + sum(max(counts[name] - intercept, 0) for name in ranked[1:]) > MAX_FEATURES:
+        raise ValueError(
+            f"column {ranked[1]!r} has too many levels: beside those of {ranked[0]!r}, the limit is "
+            f"{MAX_FEATURES:,} weights in all. Group the rare ones"
+        )
+
+
+def listing(names: Sequence[str], most: int = 12) -> str:
     """Names for an error message, cut short when there are many."""
     shown = ", ".join(map(repr, names[:most])) or "none"
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

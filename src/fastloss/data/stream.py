@@ -76,7 +76,7 @@ class Stream(Orders):
 
     @property
     def known_bounds(self) -> Floats:
-        return self._first_pass.tally.bounds if self._first_pass else np.zeros(len(self.schema.columns))
+        return self._first_pass.tally.bounds if self._first_pass else Tally.of_no_rows(self.schema).bounds
 
     def scan(self, operations: Sequence[Operation], threads: int | None) -> list[Any]:
         # Row weights are scaled to suit the first rows. If later ones dwarf those, the pass is made again.
@@ -102,7 +102,7 @@ class Stream(Orders):
 
     def sample(self, count: int) -> Block:
         operation = Operation(partial(_draw, count / self.tally.rows), list.__add__, 0)
-        return Block.from_rows(np.concatenate(self.scan([operation], None)[0]), self.schema.sample_weight is not None)
+        return Block.joined(self.scan([operation], None)[0])
 
     def by_row(self, matrix: Floats, threads: int | None) -> Floats:
         raise TypeError("a stream gives no value for each row, as they would not fit in memory: use read")
@@ -122,7 +122,7 @@ class Stream(Orders):
     def _opening(self) -> tuple[Block, float]:
         """Some of the first rows that count, and the heaviest weight among them."""
         visit = partial(_open_part, _Reader(self.schema, self._missing, None))
-        seen = _no_rows(self.schema)
+        seen = Tally.of_no_rows(self.schema)
         for index in range(len(self._parts.parts)):
             opening, tally = self._parts.visit(index, visit)
             if opening:
@@ -132,20 +132,16 @@ class Stream(Orders):
         raise AssertionError("a part with rows that count has an opening")
 
 
-def _no_rows(schema: Schema) -> Tally:
-    return Tally(0, 0, 0, 0.0, np.zeros(len(schema.columns)))
-
-
-def _draw(rate: float, block: Block) -> list[Floats]:
+def _draw(rate: float, block: Block) -> list[Block]:
     seed = int(block.ids[0])
     count = int(rate * block.rows + noise(1, seed + 1)[0])
-    return [block.take(spread_rows(block.rows, count, seed) if count else np.arange(0)).to_rows()]
+    return [block.pick(spread_rows(block.rows, count, seed) if count else np.arange(0))]
 
 
 def _open_part(
     reader: _Reader, part: Part, index: int, threads: int, stop: threading.Event
 ) -> tuple[tuple[Block, float] | None, Tally]:
-    seen = _no_rows(reader.schema)
+    seen = Tally.of_no_rows(reader.schema)
     for block, tally, _, heaviest in reader.packed(part, index, threads):
         if block.rows:
             return (block.take(spread_rows(block.rows, _PREVIEW_ROWS)), heaviest), seen
@@ -168,7 +164,7 @@ def _scan_part(
 
     watched = [each._replace(summarise=partial(unless_stopped, each)) for each in operations]
     merged = OrderedMerge(partial(_merge, [each.merge for each in operations]))
-    merged.add(0, _Pass(None, _no_rows(reader.schema)))
+    merged.add(0, _Pass(None, Tally.of_no_rows(reader.schema)))
     for number, (block, tally, _, heaviest) in enumerate(reader.packed(part, index, threads), 1):
         if stop.is_set():
             raise Abandoned

@@ -6,7 +6,7 @@ import json
 import math
 import operator
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, ItemsView, Iterator, Mapping, ValuesView
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -15,7 +15,7 @@ import numpy as np
 
 from ..engine.block import Floats
 from ..saving import replacing
-from ..show.text import number, table
+from ..show.text import first_and_last, weight_table
 from .schema import INTERCEPT, Category, Schema
 
 FORMAT = "fastloss-weights"
@@ -42,8 +42,11 @@ class Weights(Mapping[str, float]):
 
     @classmethod
     def of(cls, schema: Schema, values: Floats) -> Weights:
-        """From the kernel's form, which has an intercept even where the model has none."""
-        return cls(dict(zip(schema.names, (values + 0.0).tolist(), strict=False)), schema.categories)
+        """From a set in the kernel's slots. It needs none of the checks, which are slow with many levels."""
+        weights = cls.__new__(cls)
+        weights._values = dict(zip(schema.names, (values[schema.slots] + 0.0).tolist(), strict=True))
+        weights._categories = dict(schema.categories)
+        return weights
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -58,6 +61,12 @@ class Weights(Mapping[str, float]):
             return list(self._values.values())[operator.index(key)]
         return self._values[key]
 
+    def items(self) -> ItemsView[str, float]:
+        return self._values.items()
+
+    def values(self) -> ValuesView[float]:
+        return self._values.values()
+
     def __contains__(self, key: object) -> bool:
         return key in self._values
 
@@ -71,33 +80,16 @@ class Weights(Mapping[str, float]):
         return np.array(list(self._values.values()), dtype or np.float64)
 
     def __repr__(self) -> str:
-        return f"Weights({self._values!r})"
+        return f"Weights({{{first_and_last([f'{name!r}: {value!r}' for name, value in self._values.items()])}}})"
 
     def __str__(self) -> str:
-        rows = [[name, number(value)] for name, value in self._values.items()]
-        rows += [[f"{c}={k.baseline}", "baseline"] for c, k in self._categories.items() if k.baseline is not None]
-        return table(["weight", "value"], rows)
+        baselines = [f"{c}={k.baseline}" for c, k in self._categories.items() if k.baseline is not None]
+        values: list[float | str] = [*self._values.values(), *["baseline"] * len(baselines)]
+        return weight_table(["weight", "value"], [*self._values, *baselines], values)
 
     def rebased(self, schema: Schema) -> dict[str, float]:
         """The same model, written with the levels and baselines of `schema`."""
-        values = dict(self._values)
-        for column, own in self._categories.items():
-            theirs = schema.categories.get(column)
-            if theirs is None or theirs == own:
-                continue
-            effects = dict.fromkeys(own.levels, 0.0)
-            effects |= {level: values.pop(name) for level, name in own.weight_names(column).items()}
-            for level in theirs.levels:
-                if level not in effects:
-                    raise ValueError(
-                        f"column {column!r} has the level {level!r}, which these weights have never seen: "
-                        "fit them on orders that have it, or leave those rows out"
-                    )
-            shift = 0.0 if theirs.baseline is None else effects[theirs.baseline]
-            values |= {name: effects[level] - shift for level, name in theirs.weight_names(column).items()}
-            if INTERCEPT in values:
-                values[INTERCEPT] += shift
-        return values
+        return rebased(self._values, self._categories, schema)
 
     def check_unmoved(self, schema: Schema, names: Collection[str]) -> None:
         """Refuse new values for weights that `rebased` shifts: they could be meant either way."""
@@ -139,6 +131,28 @@ class Weights(Mapping[str, float]):
             raise ValueError(f"cannot load weights from {path}: it lacks {error}") from None
         except (ValueError, TypeError, AttributeError, OverflowError) as error:
             raise ValueError(f"cannot load weights from {path}: {error}") from None
+
+
+def rebased(weights: Mapping[str, Any], categories: Mapping[str, Category], schema: Schema) -> dict[str, Any]:
+    """`Weights.rebased`, for numbers or for arrays of them."""
+    values = dict(weights)
+    for column, own in categories.items():
+        theirs = schema.categories.get(column)
+        if theirs is None or theirs == own:
+            continue
+        effects = dict.fromkeys(own.levels, 0.0)
+        effects |= {level: values.pop(name) for level, name in own.weight_names(column).items()}
+        for level in theirs.levels:
+            if level not in effects:
+                raise ValueError(
+                    f"column {column!r} has the level {level!r}, which these weights have never seen: "
+                    "fit them on orders that have it, or leave those rows out"
+                )
+        shift = 0.0 if theirs.baseline is None else effects[theirs.baseline]
+        values |= {name: effects[level] - shift for level, name in theirs.weight_names(column).items()}
+        if INTERCEPT in values:
+            values[INTERCEPT] = values[INTERCEPT] + shift
+    return values
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

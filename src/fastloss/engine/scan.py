@@ -15,6 +15,8 @@ from .threads import run_tasks, thread_count
 
 # Work is counted in the tile's multiply-adds, of which a core does some 25 a nanosecond.
 READ_COST = 12  # to fetch one value from memory
+LOOKUP_COST = 6  # to look up a level's weight
+ADDING_COST = 20  # to add into a level's sum
 THREAD_WORK = 5e6  # below this, waking a thread costs more than it saves
 TASK_OVERHEAD = 5e5
 LONGEST_TASK = 6e8  # keeps Ctrl-C prompt
@@ -54,7 +56,7 @@ def scan_block(block: Block, operations: Sequence[Operation], threads: int | Non
     """Each operation's summary of the block. All of them cut it at the same rows."""
     size = task_rows(
         block.rows,
-        max(operation.cost for operation in operations) + READ_COST * block.strips.shape[1],
+        max(operation.cost for operation in operations) + READ_COST * (block.strips.shape[1] + 2 * block.categories),
         len(operations),
         max(operation.fewest_rows for operation in operations),
         min(operation.most_rows for operation in operations),

@@ -1,11 +1,14 @@
 """The functions of every kernel build (csrc/kernel.pxi). None checks shapes: the callers must.
 
-A set of weights has one entry a feature and then the intercept. Sums are weighted, and not yet
+A set of weights has one entry a level, one a feature, and then the intercept. The passes behind the shortcuts
+(factor, fold, boxes, sweep, crossings, leeway) take no codes. Sums are weighted, and not yet
 divided by the total weight.
 """
 
 from collections.abc import Sequence
 from typing import Any
+
+from numpy.typing import NDArray
 
 from ..engine.block import Block, Floats, Ints
 from ..losses import Loss, Term
@@ -15,6 +18,9 @@ def pack(sources: list[Floats], strips: Floats, first_row: int) -> None:
 
 def gather(block: Block, rows: Ints, out: Floats, first: int = 0) -> None:
     """Copy the listed rows into the strips `out` from its row `first` on, and zero their padding."""
+
+def gather_codes(codes: NDArray[Any], rows: Ints, out: NDArray[Any], first: int = 0) -> None:
+    """Likewise for codes, whose padding stays as it is."""
 
 def cache_line_offset(memory: Floats) -> int:
     """The bytes from its start to the next cache line."""
@@ -28,20 +34,23 @@ def weigh_by_target(block: Block, out: Floats) -> tuple[float, float]:
 def miss_bound(weights: Floats, bounds: Floats) -> float:
     """The largest miss that any of the sets could give; infinity if a weight is not finite."""
 
-def rounding_rate(weights: int) -> float:
+def rounding_rate(terms: int) -> float:
     """A miss is known only to this times the summed sizes of its terms, the target among them."""
 
 def misses(block: Block, weights: Floats) -> tuple[Floats, Floats]:
     """Each row's miss, and the rounding to which it is known."""
 
 def project(block: Block, matrix: Floats, out: Floats) -> None:
-    """Column k of `out` becomes `matrix[k]` times (the block's first columns, then 1).
+    """Column k of `out` becomes `matrix[k]` times (the block's levels, its first columns, then 1).
 
     If `out` has a column to spare, the row weights go in its last.
     """
 
 def score(block: Block, weights: Floats, loss: Loss) -> Floats:
     """Each set's total loss, by the plain tile."""
+
+def score_panels(block: Block, panels: Floats, count: int, loss: Loss) -> Floats:
+    """Likewise for `count` sets that lie in panels (csrc/panel.pxi), on a block with codes."""
 
 def divide(totals: Floats, weight: float) -> None:
     """In place, and in a third of NumPy's time on a few numbers."""
@@ -107,33 +116,61 @@ def worst(block: Block, weights: Floats, loss: Loss, top: int) -> tuple[Floats, 
 def column_sums(block: Block, factors: Floats, absolute: bool) -> Floats:
     """For each weight: its column, or that column's sizes, times `factors`, summed over whole strips."""
 
-def gram(block: Block, factors: Floats) -> Floats:
-    """The lower triangle of X' diag(factors) X, over whole strips."""
+def level_sums(block: Block, factors: Floats) -> Floats:
+    """For each level: its rows' features and target times `factors`, summed."""
 
-def cholesky(matrix: Floats, floor: float) -> float:
-    """Factorise a lower triangle in place, without columns whose relative pivot is under `floor`. Gives the least."""
+def gram(block: Block, pattern: Any, dense: int, factors: Floats) -> Floats:
+    """X' diag(factors) X for the levels, if there is a `pattern`, and the first `dense` columns (csrc/gram.pxi)."""
 
-def cholesky_solve(factor: Floats, x: Floats) -> None:
-    """In place."""
+def gram_length(pattern: Any, dense: int) -> int: ...
+def gram_diagonal(pattern: Any, gram: Floats) -> Floats:
+    """Of one without dense columns."""
 
-def squared_lengths(block: Block, matrix: Floats) -> Floats:
-    """Of each row's projection by `matrix`, which takes the features and 1."""
+def gram_times(pattern: Any, dense: int, gram: Floats, x: Floats) -> Floats: ...
+def independent_columns(matrix: Floats, diagonal: Floats, floor: float) -> NDArray[Any]:
+    """Factorise in place, and tell which pivots are above `floor` times their entries of `diagonal`."""
 
-def draw(block: Block, matrix: Floats, rate: float, lots: Floats) -> tuple[Ints, Floats]:
-    """The rows whose lot is below `rate` * row weight * (squared length + len(matrix)), and that product."""
+class Cholesky:
+    """csrc/cholesky.pxi describes it."""
+
+    def __init__(self, pattern: Any, dense: int) -> None: ...
+    def factorise(self, gram: Floats, ridge: float, floor: float) -> float: ...
+    def solve(self, x: Floats) -> None: ...
+    def complement(self, gram: Floats) -> Floats: ...
+    def selected_inverse(self, of_complement: Floats) -> Floats: ...
+
+def squared_lengths(block: Block, metric: Any) -> Floats:
+    """Of each row in z: its leverage, times the total weight."""
+
+def draw(block: Block, metric: Any, rate: float, lots: Floats) -> tuple[Ints, Floats]:
+    """The rows whose lot is below `rate` * row weight * (squared length + the rank), and that product."""
 
 def multipliers(block: Block, loss: Loss, dual: Any) -> tuple[Floats, Floats]:
     """For each term and row: the multiplier by the dual's rule, and 1 if the row is inside the bend or tied."""
 
 def linearise(
-    block: Block, loss: Loss, dual: Any, matrix: Floats, columns: Ints, width: float, longest: float, charged: bool
+    block: Block,
+    loss: Loss,
+    dual: Any,
+    metric: Any,
+    columns: Ints,
+    width: float,
+    longest: float,
+    charged: bool,
+    rarest: float,
 ) -> tuple[Floats, Floats, Ints, Floats]:
-    """By the dual's rule: the gradient in `columns`, the projected Hessian, and a band's rows with their distances."""
+    """By the dual's rule: the gradient in levels and `columns`, the Hessian in z, a band's rows and distances."""
+
+def smoothed_sums(block: Block, loss: Loss, weights: Floats, metric: Any, miss: float, per_row: float) -> Floats:
+    """The Hessian of csrc/newton.pxi, and after it the gradient, both in z."""
 
 def certificate(
     block: Block, weights: Floats, loss: Loss, dual: Any, rows: Ints, given: Floats, columns: Ints
 ) -> Floats:
-    """The totals of csrc/certificate.pxi; then for each of `columns`, its slope, a spare, and its terms' sizes."""
+    """The totals of csrc/certificate.pxi; then by slot, a slope, its carry, and its terms' sizes.
+
+    Those are worked out for the levels and for `columns`.
+    """
 
 class InteriorPoint:
     """csrc/interior.pxi describes it. `block` is in z, and `blurs` are the widths over which kinks are rounded."""
@@ -145,6 +182,7 @@ class InteriorPoint:
     def __init__(
         self,
         block: Block,
+        pattern: Any,
         terms: Sequence[Term],
         weights: Floats,
         blurs: Floats,

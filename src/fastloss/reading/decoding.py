@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import reduce
+from dataclasses import dataclass
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..data.batch import BadValue, Batch, missing_value
-from ..data.schema import Category
+from ..data.schema import Schema
 from ..engine.threads import map_ahead
-from .categories import MAX_LEVELS, Indicators, Labels, to_labels, too_many_levels
+from .categories import Coder, Labels, Vocabulary
 from .header import label
 from .numbers import to_numbers
 from .piece import Chunk, Piece
@@ -24,44 +24,37 @@ Levels = dict[str, set[str]]
 
 
 class Decoded(NamedTuple):
-    features: dict[str, NDArray[Any] | Labels]
+    numbers: dict[str, NDArray[Any]]
+    labels: dict[str, Labels]
     tail: list[NDArray[Any]]  # the target, and the row weights if there are any
 
-    def levels(self) -> Levels:
-        return {name: column.present() for name, column in self.features.items() if isinstance(column, Labels)}
-
-    def batch(self, categories: Mapping[str, Category]) -> Batch:
-        features = self.features.items()
-        return [
-            *(Indicators(n, c, categories[n]) if isinstance(c, Labels) else c for n, c in features),
-            *self.tail,
-        ]
+    def batch(self, coders: Mapping[str, Coder]) -> Batch:
+        return [*self.numbers.values(), *self.tail, *(coder.codes(self.labels[name]) for name, coder in coders.items())]
 
 
-def all_levels(a: Levels, b: Levels) -> Levels:
-    both = {name: a.get(name, set()) | b.get(name, set()) for name in a | b}
-    for name, levels in both.items():
-        if len(levels) > MAX_LEVELS:
-            raise too_many_levels(name)
-    return both
+def coders_of(schema: Schema) -> dict[str, Coder]:
+    """For the chunks of one reading of a piece."""
+    return {name: Coder(schema.categories[name], slots) for name, slots in schema.level_slots.items()}
 
 
 @dataclass(frozen=True)
 class Reading:
-    """The `Part` that a stream reads. `categories` is empty until the levels are known."""
+    """The `Part` that a stream reads. `schema` is None until the levels are known."""
 
     piece: Piece
     request: Request
-    categories: Mapping[str, Category] = field(default_factory=dict)
+    schema: Schema | None = None
 
     def decoded(self, threads: int) -> Generator[Decoded, None, None]:
-        return map_ahead(self._decode, self.piece.chunks(self.request), threads)
+        vocabularies = {name: Vocabulary(name, fixed) for name, fixed in self.request.categorical.items()}
+        return map_ahead(partial(self._decode, vocabularies), self.piece.chunks(self.request), threads)
 
     def batches(self, threads: int) -> Generator[Batch, None, None]:
-        seen = 0
+        assert self.schema is not None
+        seen, coders = 0, coders_of(self.schema)
         for decoded in self.decoded(threads):
             with self.placing(seen):
-                batch = decoded.batch(self.categories)
+                batch = decoded.batch(coders)
             yield batch
             seen += len(decoded.tail[0])
 
@@ -93,25 +86,21 @@ class Reading:
         except BadValue as fault:
             raise fault.at(self.locate(first_row + fault.row)) from None
 
-    def _decode(self, load: Callable[[], Chunk]) -> Decoded:
+    def _decode(self, vocabularies: Mapping[str, Vocabulary], load: Callable[[], Chunk]) -> Decoded:
         chunk = load()
         try:
-            return _decode(chunk, self.request)
+            return _decode(chunk, self.request, vocabularies)
         except BadValue as fault:
             place = f", {chunk.line(fault.row)}" if chunk.rows else ""
             raise fault.at(self.piece.name + place) from None
 
 
-def _decode(chunk: Chunk, request: Request) -> Decoded:
+def _decode(chunk: Chunk, request: Request, vocabularies: Mapping[str, Vocabulary]) -> Decoded:
     def numbers(name: str, may_be_duration: bool = False) -> NDArray[Any]:
         return to_numbers(name, chunk.columns[name], chunk.decimal, may_be_duration)
 
-    features = {
-        name: to_labels(name, chunk.columns[name], request.categorical[name])
-        if name in request.categorical
-        else numbers(name)
-        for name in request.features or ()
-    }
+    features = {name: numbers(name) for name in request.features or () if name not in vocabularies}
+    labels = {name: vocabulary.labels(chunk.columns[name]) for name, vocabulary in vocabularies.items()}
     if isinstance(request.target, Between):
         from .times import minutes_between
 
@@ -120,17 +109,14 @@ def _decode(chunk: Chunk, request: Request) -> Decoded:
         tail = [numbers(request.target, may_be_duration=True)]
     tail += [] if request.sample_weight is None else [numbers(request.sample_weight)]
 
-    labelled = {name: column for name, column in features.items() if isinstance(column, Labels)}
+    gaps = {name: column.absent() for name, column in labels.items() if (column.used < 0).any()}
     if request.missing == "raise":
-        for name, column in labelled.items():
-            if (column.codes < 0).any():
-                raise missing_value(name, int((column.codes < 0).argmax()))
-    elif labelled:
+        for name, absent in gaps.items():
+            raise missing_value(name, int(absent.argmax()))
+    elif labels:
         # A row without a level is dropped by way of its target, and a dropped row brings no level.
-        columns = [*features.values(), *tail]
-        absent = reduce(np.logical_or, (c.codes < 0 if isinstance(c, Labels) else np.isnan(c) for c in columns))
-        tail[0] = np.where(absent, np.nan, tail[0])
-        features |= {
-            name: column._replace(codes=np.where(absent, -1, column.codes)) for name, column in labelled.items()
-        }
-    return Decoded(features, tail)
+        absent = reduce(np.logical_or, [*gaps.values(), *map(np.isnan, [*features.values(), *tail])])
+        if absent.any():
+            tail[0] = np.where(absent, np.nan, tail[0])
+            labels = {name: column.without(absent) for name, column in labels.items()}
+    return Decoded(features, labels, tail)

@@ -21,7 +21,8 @@ def label(value: Any) -> str:
 
 def level_name(value: Any) -> str:
     """pandas writes 1 as 1.0 as soon as its column has a blank, and it is still the same level."""
-    return re.sub(r"^(-?[0-9]+)[.,]0$", r"\1", label(value))
+    name = label(value)
+    return re.sub(r"^(-?[0-9]+)[.,]0$", r"\1", name) if name.endswith((".0", ",0")) else name
 
 
 def fold(name: str) -> str:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import sys
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,12 @@ import numpy as np
 from ..data.batch import BadValue, Batch
 from ..data.dataset import Dataset
 from ..data.packing import pack
-from ..data.schema import INTERCEPT, Category, Schema
+from ..data.schema import INTERCEPT, Schema, check_level_counts
 from ..data.stream import Stream
 from ..engine.block import Floats
 from ..engine.parts import Abandoned, DaskParts, LocalParts
-from .categories import category_of, in_order
-from .decoding import Decoded, Levels, Reading, all_levels
+from .categories import Census, category_of, in_order
+from .decoding import Decoded, Levels, Reading, coders_of
 from .header import fold, label, positions
 from .request import Options, Request
 from .sources import pieces_of
@@ -35,24 +35,24 @@ class Source:
         self._schema({})  # refuses bad names and too many levels before any row is read
 
     def rough_bytes(self) -> float:
-        """About how much memory `load` would take, counting a category of unknown levels as 20 columns."""
-        levels = sum(len(each or range(20)) for each in self.request.categorical.values())
-        values = 2 * len(self.request.columns) + levels  # decoded, then packed
-        return 8 * values * sum(piece.rough_rows(self.request) for piece in self.pieces)
+        """About how much memory `load` would take."""
+        row_bytes = 8 * len(self.request.columns) - 4 * len(self.request.categorical)
+        return 2 * row_bytes * sum(piece.rough_rows(self.request) for piece in self.pieces)
 
     def load(self, threads: int | None) -> Dataset:
         if self._dask_frame is not None:
             return Source(self._partitions().compute(), self.request).load(threads)
         readings = [Reading(piece, self.request) for piece in self.pieces]
-        parts, levels = LocalParts(readings).reduce(_decode_part, _join, threads)
+        parts, levels = LocalParts(readings).reduce(_decode_part, partial(_join, self.request), threads)
         schema = self._schema(levels)
         batches: list[Batch] = []
         starts, rows = [], 0
         for reading, part in zip(readings, parts, strict=True):
             starts.append(rows)
+            coders = coders_of(schema)
             for decoded in part:
                 with reading.placing(rows - starts[-1]):
-                    batches.append(decoded.batch(schema.categories))
+                    batches.append(decoded.batch(coders))
                 rows += len(decoded.tail[0])
         try:
             packed = pack(schema, batches, self.request.missing, threads)
@@ -64,8 +64,13 @@ class Source:
 
     def stream(self, threads: int | None, client: Any = None) -> Stream:
         unknown = None in self.request.categorical.values()
-        schema = self._schema(self._parts({}, client).reduce(_find_levels, all_levels, threads) if unknown else {})
-        return Stream(schema, self._parts(schema.categories, client), self.request.missing)
+        found = (
+            self._parts(None, client).reduce(_find_levels, partial(_all_levels, self.request), threads)
+            if unknown
+            else {}
+        )
+        schema = self._schema(found)
+        return Stream(schema, self._parts(schema, client), self.request.missing)
 
     def describe(self, rows: Sequence[int], column: str | None) -> list[str]:
         """For rows of the input: the value in `column`, or else the line, with the file if there are several."""
@@ -79,13 +84,13 @@ class Source:
                 first += count
         return [found[row] for row in rows]
 
-    def _parts(self, categories: Mapping[str, Category], client: Any) -> LocalParts | DaskParts:
+    def _parts(self, schema: Schema | None, client: Any) -> LocalParts | DaskParts:
         if self._dask_frame is None:
-            readings = [Reading(piece, self.request, categories) for piece in self.pieces]
+            readings = [Reading(piece, self.request, schema) for piece in self.pieces]
             return LocalParts(readings) if client is None else DaskParts(readings, client)
         from dask import delayed
 
-        settings = delayed((self.request, categories), traverse=False)
+        settings = delayed((self.request, schema), traverse=False)
         read = delayed(_read_partition)
         return DaskParts([read(each, at, settings) for at, each in enumerate(self._partitions().to_delayed())], client)
 
@@ -97,13 +102,10 @@ class Source:
     def _schema(self, found: Levels) -> Schema:
         request = self.request
         categories = {
-            name: category_of(name, fixed or in_order(name, found.get(name, ())), request.intercept)
+            name: category_of(fixed or in_order(name, found.get(name, ())), request.intercept)
             for name, fixed in request.categorical.items()
         }
-        features: list[str] = []
-        for name in request.features or ():
-            features += categories[name].weight_names(name).values() if name in categories else [name]
-        return Schema(tuple(features), request.intercept, str(request.target), request.sample_weight, categories)
+        return Schema(request.features or (), request.intercept, str(request.target), request.sample_weight, categories)
 
 
 def read_numbers(path: str, options: Options) -> dict[str, Floats]:
@@ -114,36 +116,49 @@ def read_numbers(path: str, options: Options) -> dict[str, Floats]:
     if not names:
         raise ValueError(f"{path} has no columns")
     request = replace(request, target=names[0], features=tuple(names))
-    chunks = [decoded.features for piece in pieces for decoded in Reading(piece, request).decoded(1)]
+    chunks = [decoded.numbers for piece in pieces for decoded in Reading(piece, request).decoded(1)]
     columns = {name: np.concatenate([np.empty(0), *(chunk[name] for chunk in chunks)]) for name in names}
     return {INTERCEPT if fold(name) == INTERCEPT else name: column for name, column in columns.items()}
 
 
-def _read_partition(frame: Any, index: int, settings: tuple[Request, Mapping[str, Category]]) -> Reading:
+def _read_partition(frame: Any, index: int, settings: tuple[Request, Schema | None]) -> Reading:
     return Reading(Frame(frame, f"partition {index}"), *settings)
 
 
-def _each_decoded(reading: Reading, threads: int, stop: threading.Event) -> Iterator[Decoded]:
+def _read_levels(reading: Reading, threads: int, stop: threading.Event, keep: Callable[[Decoded], object]) -> Levels:
+    censuses = {name: Census() for name in reading.request.categorical}
+    levels = {name: census.levels for name, census in censuses.items()}
     for decoded in reading.decoded(threads):
         if stop.is_set():
             raise Abandoned
-        yield decoded
+        keep(decoded)
+        for name, census in censuses.items():
+            census.add(decoded.labels[name])
+        _check_counts(reading.request, levels)
+    return levels
+
+
+def _all_levels(request: Request, a: Levels, b: Levels) -> Levels:
+    return _check_counts(request, {name: a[name] | b[name] for name in a})
+
+
+def _check_counts(request: Request, levels: Levels) -> Levels:
+    numbers = len(request.features or ()) - len(levels)
+    check_level_counts({name: len(each) for name, each in levels.items()}, numbers, request.intercept)
+    return levels
 
 
 def _find_levels(reading: Reading, index: int, threads: int, stop: threading.Event) -> Levels:
-    return reduce(all_levels, (decoded.levels() for decoded in _each_decoded(reading, threads, stop)), {})
+    return _read_levels(reading, threads, stop, lambda decoded: None)
 
 
 _Loaded = tuple[list[list[Decoded]], Levels]
 
 
 def _decode_part(reading: Reading, index: int, threads: int, stop: threading.Event) -> _Loaded:
-    part, levels = [], Levels()
-    for decoded in _each_decoded(reading, threads, stop):
-        part.append(decoded)
-        levels = all_levels(levels, decoded.levels())
-    return [part], levels
+    part: list[Decoded] = []
+    return [part], _read_levels(reading, threads, stop, part.append)
 
 
-def _join(a: _Loaded, b: _Loaded) -> _Loaded:
-    return a[0] + b[0], all_levels(a[1], b[1])
+def _join(request: Request, a: _Loaded, b: _Loaded) -> _Loaded:
+    return a[0] + b[0], _all_levels(request, a[1], b[1])

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import kernel
+from ..data.narrowed import narrowing, projected
 from ..data.orders import Orders
 from ..engine.block import Block, Floats, Ints
 from ..engine.sampling import spread_rows
 from ..engine.scan import LONGEST_TASK, Operation
 from ..losses import Loss
-from .narrowing import narrowing, projected
 from .tile import Route, merge_of, pair_cost
 
 LEAST_GAIN = 1.7  # a fold must save this many times what it costs
@@ -91,7 +91,7 @@ def box_route(orders: Orders, sets: Floats, loss: Loss) -> Route | None:
     for batch in batches:
         score = partial(_score, batch.sets, loss, origin, batch.moves, batch.boxes)
         operation = Operation(score, merge_of(loss), pair * len(batch.sets), block_rows // 4, block_rows)
-        operations.append(operation if matrix is None else projected(operation, matrix))
+        operations.append(operation if matrix is None else projected(operation, matrix, features + 1))
     return Route(operations, partial(_totals, batches, loss, len(sets)))
 
 

@@ -13,11 +13,11 @@ import numpy as np
 
 from .. import kernel
 from ..data.candidates import with_zero_column
+from ..data.narrowed import projected
 from ..data.orders import Orders
 from ..engine.block import Block, Floats
 from ..engine.scan import Operation, scan_block
 from ..losses import Loss, parse_loss
-from .narrowing import projected
 from .tile import Route, pair_cost, tile_route
 
 _MSE = parse_loss("mse")
@@ -34,12 +34,13 @@ def factor_pays(rows: int, sets: int, features: int, loss: Loss) -> bool:
 
 
 def factor_operation(orders: Orders, matrix: Floats | None = None, weighted: bool = True) -> Operation:
-    """Makes the triangle of the orders, or of their projection by `matrix`."""
-    features = len(orders.schema.features) if matrix is None else len(matrix) - 1
-    bounds = orders.known_bounds if matrix is None and orders.known_bounds.any() else None
+    """Makes the triangle of the orders' numbers, or of their projection by `matrix`."""
+    features = len(orders.schema.numbers) if matrix is None else len(matrix) - 1
+    known = orders.known_bounds[orders.schema.levels :]
+    bounds = known if matrix is None and known.any() else None
     operation = Operation(partial(_factor, bounds, weighted), _merge, row_cost(features), 24 * features + 256, 1 << 17)
     if matrix is not None:
-        return projected(operation, matrix)
+        return projected(operation, matrix, orders.schema.terms)
     return operation._replace(key="factor") if weighted or orders.schema.sample_weight is None else operation
 
 

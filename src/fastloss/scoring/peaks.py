@@ -26,30 +26,47 @@ class Peak(NamedTuple):
     right: Floats
 
 
-def peak_operation(weights: Floats) -> Operation:
-    return Operation(partial(_peak, weights), _higher, 8 * len(weights) + 30)
+def peak_operation(orders: Orders, weights: Floats) -> Operation:
+    return Operation(partial(_peak, weights), _higher, 8 * orders.schema.terms + 30, 4 * orders.schema.levels + 256)
 
 
 def peaks(orders: Orders, sets: Floats, threads: int | None) -> list[Peak]:
-    found = orders.scan([peak_operation(each) for each in sets], threads)
+    found = orders.scan([peak_operation(orders, each) for each in sets], threads)
     check_range(orders, sets)
     return found
 
 
 def _peak(weights: Floats, block: Block) -> Peak:
-    # Folding over a box as small as the rounding leaves only the few rows that could be the largest.
-    half = 8 * kernel.active.rounding_rate(len(weights)) * np.abs(weights)
-    near = block.take(kernel.active.fold(block, parse_loss("max"), weights, half)[1])
+    near = block
+    if block.codes is None:
+        # Folding over a box as small as the rounding leaves only the few rows that could be the largest.
+        half = 8 * kernel.active.rounding_rate(len(weights)) * np.abs(weights)
+        near = block.take(kernel.active.fold(block, parse_loss("max"), weights, half)[1])
     misses, roundings = kernel.active.misses(near, weights)
     sizes = np.abs(misses)
     tied = np.flatnonzero(sizes + roundings >= (sizes - roundings).max())
-    rates = near.take(tied).to_rows()[:, : len(weights)].copy()
+    top = tied[sizes[tied].argmax()]
+    # A miss of zero grows whichever way a weight moves.
+    zero = tied[sizes[tied] <= roundings[tied]]
+    signs = np.where(misses[np.append(tied, zero)] < 0, -1.0, 1.0) * np.repeat([1, -1], [len(tied), len(zero)])
+    left, right = _slope_range(near.take(np.append(tied, zero)), signs)
+    gradient = _slope_range(near.take(top[None]), np.where(misses[top, None] < 0, -1.0, 1.0))[0]
+    return Peak(float(sizes[top]), float(roundings[top]), len(tied), gradient, left, right)
+
+
+def _slope_range(rows: Block, signs: Floats) -> tuple[Floats, Floats]:
+    """For each weight, the least and the greatest of its column times `signs`."""
+    rates = rows.to_rows()[:, : rows.features + 1].copy()
     rates[:, -1] = 1
-    rates *= np.where(misses[tied] < 0, -1.0, 1.0)[:, None]
-    both_ways = np.concatenate([rates, -rates[sizes[tied] <= roundings[tied]]])
-    top = sizes[tied].argmax()
-    value, rounding = float(sizes[tied[top]]), float(roundings[tied[top]])
-    return Peak(value, rounding, len(tied), rates[top].copy(), both_ways.min(axis=0), both_ways.max(axis=0))
+    rates *= signs[:, None]
+    ends = rates.min(axis=0), rates.max(axis=0)
+    if rows.codes is None:
+        return ends
+    codes = rows.code_rows()[0]
+    falling, rising = (np.bincount(codes[signs == each].ravel(), minlength=rows.levels) for each in (-1, 1))
+    least = np.where(falling > 0, -1.0, rising == rows.rows)
+    greatest = np.where(rising > 0, 1.0, -1.0 * (falling == rows.rows))
+    return np.append(least, ends[0]), np.append(greatest, ends[1])
 
 
 def _higher(a: Peak, b: Peak) -> Peak:

@@ -8,6 +8,7 @@ from .. import kernel
 from ..data.orders import Orders
 from ..data.relative import seen_by
 from ..engine.block import Block, Floats, Ints
+from ..engine.scan import ADDING_COST
 from ..losses import Kind, Loss
 from .boxes import in_safe_range
 from .tangents import tangents
@@ -24,7 +25,9 @@ def pruning_pays(orders: Orders, sets: Floats, loss: Loss, top: int) -> bool:
 
 def _plane_cost(orders: Orders, sets: Floats, alive: int) -> float:
     """The cost of one plane, in sets scored by the tile."""
-    return 5 + (6 * alive + 2e6 / sets.shape[1]) / orders.rough_rows + orders.pass_cost
+    schema = orders.schema
+    of_pass = 5 + 2 * ADDING_COST * len(schema.categories) / schema.terms
+    return of_pass + (6 * alive * sets.shape[1] + 2e6) / schema.terms / orders.rough_rows + orders.pass_cost
 
 
 def contenders(orders: Orders, sets: Floats, loss: Loss, top: int, threads: int | None) -> Ints:

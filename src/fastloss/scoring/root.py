@@ -12,6 +12,7 @@ from ..data.orders import Orders
 from ..engine.block import Block, Floats
 from ..engine.scan import Operation
 from .factor import by_weight, column_norms, triangle_of
+from .masses import column_masses
 
 _SMALLEST_SQUARED = 1e-135  # below this a miss's square loses digits to underflow
 
@@ -21,7 +22,9 @@ def take_roots(orders: Orders, sets: Floats, mean_squares: Floats, threads: int 
     roots = np.sqrt(mean_squares, out=mean_squares)
     for k in np.flatnonzero(roots < _SMALLEST_SQUARED):
         if _too_small_to_square(orders, sets[k]):
-            total = orders.scan([Operation(partial(_magnified_squares, sets[k]), np.add, sets.shape[1])], threads)[0]
+            total = orders.scan(
+                [Operation(partial(_magnified_squares, sets[k]), np.add, orders.schema.terms)], threads
+            )[0]
             roots[k] = math.sqrt(total / orders.tally.weight) * 2.0**-700
 
 
@@ -42,9 +45,14 @@ def root_slopes(
     root = math.sqrt(mean_square)
     if root == math.inf or _too_small_to_square(orders, weights):
         raise ValueError("the misses are too large or too small to square. Rescale the target")
-    rounding = kernel.active.rounding_rate(len(weights)) * kernel.active.miss_bound(weights[None], orders.tally.bounds)
+    rounding = kernel.active.rounding_rate(orders.schema.terms) * kernel.active.miss_bound(
+        weights[None], orders.tally.bounds
+    )
     if root <= rounding and orders.scan([Operation(partial(_all_on_target, weights), min, 50)], threads)[0]:
-        sides = column_norms(by_weight(triangle_of(orders, threads)))[:-1] / math.sqrt(orders.tally.weight)
+        sides = column_norms(by_weight(triangle_of(orders, threads)))[:-1]
+        if levels := orders.schema.levels:
+            sides = np.append(np.sqrt(column_masses(orders, 0, threads)[:levels]), sides)
+        sides /= math.sqrt(orders.tally.weight)
         return -sides, sides
     slopes = gradient / (2 * root) if root else gradient
     return slopes, slopes

@@ -12,17 +12,17 @@ from ..data.candidates import check_range
 from ..data.orders import Orders
 from ..data.relative import seen_by
 from ..engine.block import Block, Floats
-from ..engine.scan import THREAD_WORK, add
+from ..engine.scan import LOOKUP_COST, THREAD_WORK, add
 from ..engine.threads import thread_count
 from ..losses import Loss
 from . import boxes, factor
 from .root import take_roots
-from .tile import Route, tile_route
+from .tile import Route, plain_route
 
 
 def score(orders: Orders, sets: Floats, loss: Loss, threads: int | None) -> Floats:
     orders = seen_by(loss, orders)
-    if block := _small_block(orders, sets.size):
+    if block := _small_block(orders, len(sets)):
         # An optimiser makes this call thousands of times, and choosing a route would cost more than it.
         if threads is not None:
             thread_count(threads)
@@ -30,18 +30,18 @@ def score(orders: Orders, sets: Floats, loss: Loss, threads: int | None) -> Floa
     return _score_together(orders, sets, [loss], threads)[0]
 
 
-def _small_block(orders: Orders, weight_count: int) -> Block | None:
-    return orders.small_block(THREAD_WORK / 4 / (weight_count + 50))
+def _small_block(orders: Orders, sets: int) -> Block | None:
+    schema = orders.schema
+    return orders.small_block(THREAD_WORK / 4 / (sets * (schema.terms + LOOKUP_COST * len(schema.categories)) + 50))
 
 
 def scan_as_for_one_set(
     orders: Orders, loss: Loss, summarise: Callable[[Block], Any], threads: int | None, merge: Callable[..., Any] = add
 ) -> Any:
     """A pass in the blocks in which `score` takes one set, so that a score made on the way has the same bits."""
-    width = len(orders.schema.features) + 1
-    if block := _small_block(orders, width):
+    if block := _small_block(orders, 1):
         return summarise(block)
-    (operation,) = tile_route(np.zeros((1, width)), loss).operations
+    (operation,) = plain_route(orders, np.zeros((1, orders.schema.width)), loss).operations
     return orders.scan([operation._replace(summarise=summarise, merge=merge)], threads)[0]
 
 
@@ -59,7 +59,7 @@ def _score_together(orders: Orders, sets: Floats, losses: Sequence[Loss], thread
     scores = by_routes(orders, sets, losses, [_route(orders, sets, loss, threads) for loss in losses], threads)
     if orders.known_bounds is not bounds and not boxes.in_safe_range(orders.known_bounds, sets):
         # The pass has shown magnitudes that rule folding out.
-        return by_routes(orders, sets, losses, [tile_route(sets, loss) for loss in losses], threads)
+        return by_routes(orders, sets, losses, [plain_route(orders, sets, loss) for loss in losses], threads)
     return scores
 
 
@@ -77,12 +77,14 @@ def by_routes(
 def _route(orders: Orders, sets: Floats, loss: Loss, threads: int | None) -> Route:
     """The choice rests on the call alone, never on what is remembered, so a call always gives the same bits."""
     count, width = sets.shape
+    if orders.schema.categories:  # the shortcuts are for numbers, and get these orders once they are narrowed
+        return plain_route(orders, sets, loss)
     if loss.is_squares:
         if factor.factor_pays(orders.rough_rows, count, width - 1, loss):
             return factor.factor_route(orders, sets, threads)
     elif boxes.planning_pays(orders, sets, loss):
-        return boxes.box_route(orders, sets, loss) or tile_route(sets, loss)
-    return tile_route(sets, loss)
+        return boxes.box_route(orders, sets, loss) or plain_route(orders, sets, loss)
+    return plain_route(orders, sets, loss)
 
 
 def finish(orders: Orders, sets: Floats, loss: Loss, totals: Floats, threads: int | None) -> Floats:

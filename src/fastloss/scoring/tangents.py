@@ -11,7 +11,7 @@ from ..data.candidates import check_range
 from ..data.orders import Orders
 from ..data.relative import seen_by
 from ..engine.block import Block, Floats
-from ..engine.scan import Operation, add
+from ..engine.scan import ADDING_COST, Operation, add
 from ..losses import Loss
 from .peaks import peaks
 from .root import root_slopes
@@ -35,7 +35,8 @@ def tangents(
         found = peaks(orders, sets, threads)
         return np.array([p.value for p in found]), np.array([p.gradient for p in found]), np.zeros(sets.shape)
     orders = seen_by(loss, orders)
-    operation = Operation(partial(_tangent, sets, loss, at_kinks), add, 4 * (sets.size + 4 * len(sets)))
+    cost = len(sets) * (4 * (orders.schema.terms + 4) + ADDING_COST * len(orders.schema.categories))
+    operation = Operation(partial(_tangent, sets, loss, at_kinks), add, cost, 4 * orders.schema.levels + 256)
     sums = orders.scan([operation], threads)[0]
     check_range(orders, sets)
     if not np.isfinite(sums[:, 1:]).all():
@@ -46,13 +47,3 @@ def tangents(
 
 def _tangent(sets: Floats, loss: Loss, at_kinks: bool, block: Block) -> Floats:
     return kernel.active.tangent(block, sets, loss, at_kinks)
-
-
-def column_masses(orders: Orders, extra_weight: float, threads: int | None) -> Floats:
-    """For each weight, the weighted sum of its column's sizes. Every row weighs `extra_weight` more."""
-    masses: Floats = orders.scan([Operation(partial(_masses, extra_weight), add, 20)], threads)[0]
-    return masses
-
-
-def _masses(extra_weight: float, block: Block) -> Floats:
-    return kernel.active.column_sums(block, block.padded(block.row_weights() + extra_weight), True)

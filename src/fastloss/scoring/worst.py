@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import kernel
+from ..data.orders import Orders
 from ..engine.block import Block, Floats, Ints
 from ..engine.scan import Operation, add
 from ..losses import Loss
@@ -21,24 +22,23 @@ class Worst(NamedTuple):
     misses: Floats
     ids: Ints
     actual: Floats
-    features: Floats  # only if asked for
+    rows: Block | None  # only if asked for
 
 
-def worst_operation(weights: Floats, loss: Loss, top: int, with_features: bool = False) -> Operation:
-    summarise = partial(_worst, weights, loss, top, with_features)
-    return Operation(summarise, partial(_merge, top), 3 * len(weights) + 30, 16 * top)
+def worst_operation(orders: Orders, weights: Floats, loss: Loss, top: int, with_rows: bool = False) -> Operation:
+    summarise = partial(_worst, weights, loss, top, with_rows)
+    return Operation(summarise, partial(_merge, top), 3 * orders.schema.terms + 30, 16 * top)
 
 
-def _worst(weights: Floats, loss: Loss, top: int, with_features: bool, block: Block) -> Worst:
+def _worst(weights: Floats, loss: Loss, top: int, with_rows: bool, block: Block) -> Worst:
     sums, entries = kernel.active.worst(block, weights, loss, min(top, block.rows))
     losses, misses, places = entries[np.lexsort((entries[:, 2], -entries[:, 0]))].T
-    rows = places.astype(np.int64)
-    values = block.take(rows).to_rows()
-    features = values[:, : block.features if with_features else 0].copy()
-    return Worst(sums, losses, misses, block.ids_of(rows), values[:, block.features].copy(), features)
+    rows = block.pick(places.astype(np.int64))
+    return Worst(sums, losses, misses, np.asarray(rows.ids), rows.column(rows.features), rows if with_rows else None)
 
 
 def _merge(top: int, a: Worst, b: Worst) -> Worst:
-    columns = [np.concatenate(pair) for pair in zip(a[1:], b[1:], strict=True)]
-    order = np.argsort(-columns[0], kind="stable")[:top]
-    return Worst(add(a.sums, b.sums), *(column[order] for column in columns))
+    losses, misses, ids, actual = (np.concatenate(pair) for pair in zip(a[1:5], b[1:5], strict=True))
+    order = np.argsort(-losses, kind="stable")[:top]
+    rows = a.rows and b.rows and Block.joined([a.rows, b.rows]).pick(order)
+    return Worst(add(a.sums, b.sums), losses[order], misses[order], ids[order], actual[order], rows)

@@ -23,9 +23,9 @@ from ..data.candidates import check_range
 from ..data.orders import Orders
 from ..engine.block import Block, Floats, Ints
 from ..losses import Loss
+from ..scoring.masses import column_masses
 from ..scoring.peaks import peaks
 from ..scoring.routes import scan_as_for_one_set
-from ..scoring.tangents import column_masses
 from .dual import Dual, Proposal
 
 _RELATIVE = 1e-13  # of the loss, for the rounding of its sum
@@ -39,7 +39,7 @@ class Verdict(NamedTuple):
     loss: float
     gap: float | None
     allowance: float  # what rounding can do to `loss`
-    imbalance: Floats  # by free weight: the slope of the lines' mean
+    imbalance: Floats  # by slot: the slope of the lines' mean; 0 for a frozen number
 
 
 # A minimiser yields proposals, and is sent the verdict on each that fails.
@@ -51,7 +51,7 @@ class BoundAboveLoss(RuntimeError):
 
 
 class _Sums(NamedTuple):
-    """As in csrc/certificate.pxi, over the total weight; then two entries for each free weight."""
+    """As in csrc/certificate.pxi, over the total weight; then two entries for each slot."""
 
     loss: float
     bound: float
@@ -81,7 +81,7 @@ def certify(
     ):
         return unproved._replace(gap=sums.loss if len(free) else 0.0)
     # A slope that is left over may be tiny and still matter, if its weight is huge. So it is paid for, back to zero.
-    excess = np.maximum(np.abs(sums.imbalance) - _BALANCE * sums.sizes, 0)
+    excess = np.maximum(np.abs(sums.imbalance) - _BALANCE * sums.sizes, 0)[free]
     drift = float(excess @ np.abs(weights[free]))
     if not (
         sums.slack + drift <= min(allowance, tolerance) and _is_negligible(excess, orders, loss, free, sums, threads)
@@ -96,7 +96,7 @@ def certify(
 def _coarse_allowance(orders: Orders, loss: Loss, weights: Floats) -> float:
     """What rounding could do to the loss if every row lay at its steepest part."""
     largest = kernel.active.miss_bound(weights[None], orders.tally.bounds)
-    rounding = 4 * kernel.active.rounding_rate(len(weights)) * largest
+    rounding = 4 * kernel.active.rounding_rate(orders.schema.terms) * largest
     return rounding * loss.steepness(rounding * rounding) * orders.mean_reweighting
 
 
@@ -105,7 +105,7 @@ def _is_negligible(excess: Floats, orders: Orders, loss: Loss, free: Ints, sums:
     if not excess.any():
         return True
     scale = _BALANCE * sums.multipliers
-    largest = np.append(orders.tally.bounds[: len(orders.schema.features)], 1.0)[free]
+    largest = np.append(orders.tally.bounds[: orders.schema.width - 1], 1.0)[free]
     if not (excess <= scale * (1 + _LEAST_WEIGHT) * largest).all() or not loss.is_mean:
         return bool((excess <= scale * largest).all())
     total = orders.tally.weight * orders.mean_reweighting
@@ -145,15 +145,21 @@ def _listed(dual: Dual, block: Block) -> tuple[Ints, Floats]:
     return rows[is_there], given[is_there]
 
 
+def _numbers(free: Ints, block: Block) -> Ints:
+    """The kernel adds up the levels' columns unasked."""
+    return free[free.searchsorted(block.levels) :] if block.codes else free
+
+
 def _add_up(loss: Loss, free: Ints, weights: Floats, dual: Dual, block: Block) -> Floats:
-    return kernel.active.certificate(block, weights, loss, dual, *_listed(dual, block), free)
+    return kernel.active.certificate(block, weights, loss, dual, *_listed(dual, block), _numbers(free, block))
 
 
 def _largest_and_listed(loss: Loss, free: Ints, weights: Floats, dual: Dual, block: Block) -> Floats:
     rows, given = _listed(dual, block)
-    table = np.column_stack([block.take(rows).to_rows()[:, : block.features + 1], np.abs(given)])
-    listed, signs = Block.from_rows(table, weighted=True), np.sign(given)
-    totals = kernel.active.certificate(listed, weights, loss, dual, np.arange(len(rows)), signs, free)
+    taken = block.take(rows)
+    table = np.column_stack([taken.to_rows()[:, : block.features + 1], np.abs(given)])
+    listed, signs = Block.from_rows(table, True, taken.codes), np.sign(given)
+    totals = kernel.active.certificate(listed, weights, loss, dual, np.arange(len(rows)), signs, _numbers(free, block))
     totals[0] = kernel.active.score(block, weights[None], loss)[0]
     return totals
 

@@ -35,7 +35,7 @@ _STILL = 1e-6  # of an ordinary miss or slope: less is no move
 
 def propose(problem: Problem, loss: Loss, is_known_untame: bool) -> Proposals:
     """Each round keeps twice the rows of the last, and four times the guards."""
-    rows, count = problem.orders.tally.rows, len(problem.columns)
+    rows, count = problem.orders.tally.rows, problem.basis.rank
     limit = max(MOST_VALUES / len(problem.orders.schema.columns), 400 * count)
     # A larger sample leaves fewer rows near. This size makes the two about equal.
     size = min((4 * rows) ** (2 / 3) * count ** (1 / 3), limit)
@@ -68,7 +68,7 @@ def propose(problem: Problem, loss: Loss, is_known_untame: bool) -> Proposals:
         band = band_holding(share, problem, loss, sample.rows, rule, longest)
         if rule.tilt is not None:  # the ties hold the solution, so do not reach out to the next mass of them
             band = band._replace(width=min(band.width, 2 * 4.0**number * share * units.miss / math.sqrt(count)))
-        totals = linearise(problem, loss, rule, band, int(2 * share * rows))
+        totals = linearise(problem, loss, rule, band, int(2 * share * rows), problem.basis.metric)
         near = Block.joined([block for block, _ in totals.near] + carried)
         chances = _guard_chances(problem, loss, sample, rule, band, 40 * (10 + count) * 4.0**number)
 
@@ -115,7 +115,7 @@ def _with_guards(
 def _ties_slipped(solver: Solver, reduced: Reduced) -> bool:
     """Whether more of them left their kinks than the few that merely pinned the anchor."""
     slipped = np.count_nonzero(reduced.is_tied & (np.abs(solver.moves(solver.z)) > _STILL * solver.units.miss))
-    return bool(slipped > 2 * solver.charted.features + 0.01 * np.count_nonzero(reduced.is_tied))
+    return bool(slipped > 2 * solver.program.basis.rank + 0.01 * np.count_nonzero(reduced.is_tied))
 
 
 def _guards_held(solver: Solver, reduced: Reduced) -> bool:

@@ -11,9 +11,10 @@ import numpy as np
 
 from .. import kernel
 from ..engine.block import STRIP, Block, Floats
-from ..engine.scan import THREAD_WORK, Operation, add, scan_block
+from ..engine.scan import ADDING_COST, THREAD_WORK, Operation, add, scan_block
 from ..losses import Kind, Term
-from .problem import chart
+from .basis import Basis
+from .levels import gram_cost
 
 EXACT = 1e-15
 _MOST_ITERATIONS = 200
@@ -34,9 +35,9 @@ class Program(NamedTuple):
     terms: Sequence[Term]
     weights: Floats
     anchor: Floats
-    basis: Floats
+    basis: Basis
     linear: Floats
-    hessian: Floats | None = None  # its lower triangle
+    hessian: Floats | None = None  # laid out like a Gram matrix
 
 
 class Units(NamedTuple):
@@ -71,16 +72,18 @@ class Solver:
 
     def __init__(self, program: Program, units: Units, mu: float, threads: int | None) -> None:
         self.program, self.units, self.threads = program, units, threads
-        rows, count = program.rows, program.basis.shape[1]
-        self.charted = rows.project(chart(program.anchor, program.basis))._replace(ids=range(rows.rows))
+        rows, count, self._pattern = program.rows, program.basis.dense.shape[1], program.basis.pattern
+        self.charted = program.basis.chart(rows, program.anchor)._replace(ids=range(rows.rows))
         self.charted.strips[-1, :, (rows.rows - 1) % STRIP + 1 :] = 0
         self.blurs = rows.padded(kernel.active.misses(rows, program.anchor)[1] / 2)
         linear = program.linear @ program.basis
         self._method = kernel.active.InteriorPoint(
-            self.charted, program.terms, program.weights, self.blurs, linear, program.hessian, *units, mu
+            self.charted, self._pattern, program.terms, program.weights, self.blurs, linear, program.hessian, *units, mu
         )
-        cost = 12 * count + _SLOT_COST * len(program.terms)
-        self._weigh = self._pass(self._method.weigh, add, cost + count * count)
+        categories = self.charted.categories
+        cost = 12 * count + 2 * ADDING_COST * categories + _SLOT_COST * len(program.terms)
+        self._gram_cost = count * count + gram_cost(categories, count)
+        self._weigh = self._pass(self._method.weigh, add, cost + self._gram_cost, makes_gram=True)
         self._predict = self._pass(self._method.predict, _merge_predictions, cost)
         self._measure = self._pass(self._method.measure, np.maximum, cost)
         self._iterations = 0
@@ -88,12 +91,17 @@ class Solver:
         while self._method.restarts():
             self._method.assess(self._weigh())
 
-    def _pass(self, summarise: Callable[[Block], Any], merge: Callable[..., Any], cost: float) -> Callable[[], Any]:
+    def _pass(
+        self, summarise: Callable[[Block], Any], merge: Callable[..., Any], cost: float, makes_gram: bool = False
+    ) -> Callable[[], Any]:
         block, threads = self.charted, self.threads
         # These rows stay in the cache of one core, so a second has more to make up for.
         if block.rows * cost < 4 * THREAD_WORK:
             return partial(summarise, block)
-        operation = Operation(summarise, merge, cost, max(1024, block.rows // 8))
+        summary = kernel.active.gram_length(self._pattern, 0) // 2 if makes_gram else 4 * block.levels
+        operation = Operation(
+            summarise, merge, cost, max(1024, block.rows // 8, min(summary, block.rows // 2 + STRIP)), 1 << 20
+        )
         return lambda: scan_block(block, [operation], threads)[0]
 
     def run(self, tolerance: float, farthest: float = math.inf, is_bold: bool = True) -> bool:
@@ -146,37 +154,40 @@ class Solver:
                 is_clear = np.minimum(np.abs(t - low), np.abs(t - high)) > 1e-6 * units.miss
                 np.copyto(self.multipliers[k], program.weights[k] * size * t.clip(low, high), where=is_clear)
                 np.copyto(stiffness[k], program.weights[k] * size * ((low < t) & (t < high)), where=is_clear)
-        factor = self.gram(stiffness.sum(axis=0))
+        gram, dense = self.gram(stiffness.sum(axis=0)), self.charted.features
         hessian, is_curved = program.hessian, any(term.kind is Kind.BEND for term in program.terms)
         if hessian is not None:
-            factor += hessian
-            hessian = hessian + np.tril(hessian, -1).T
+            gram += hessian
         # A ridge keeps rounding from being chased along directions in which the loss is level.
         total = float(np.abs(self.multipliers).sum())
-        factor.flat[:: len(factor) + 1] += 1e-9 * total / units.miss
-        kernel.active.cholesky(factor, 1e-15)
+        factor = kernel.active.Cholesky(self._pattern, dense)
+        factor.factorise(gram, 1e-9 * total / units.miss, 1e-15)
         last_length = math.inf
         for _ in range(_MOST_REFINEMENTS):
             imbalance = program.linear + kernel.active.column_sums(program.rows, self.multipliers.sum(axis=0), False)
             step = -imbalance @ program.basis
             if hessian is not None:
-                step -= hessian @ self.z
-            if not (length := float(np.hypot.reduce(step, initial=0))) < last_length / 2:  # only rounding is left
+                step -= kernel.active.gram_times(self._pattern, dense, hessian, self.z)
+            if (
+                not (length := float(np.hypot.reduce(step * program.basis.units, initial=0))) < last_length / 2
+            ):  # only rounding is left
                 break
             last_length = length
-            kernel.active.cholesky_solve(factor, step)
+            factor.solve(step)
             self.z += step * is_curved
             self.multipliers += stiffness * self.moves(step)
             if length < 1e-13 * total:
                 break
 
-    def aligned_basis(self) -> Floats:
+    def aligned_basis(self) -> Basis:
         """The basis, turned so that the directions which the rows on kinks hold fast are among its own.
 
         Cholesky's method loses sight of a direction in which the loss is all but level, unless it is an axis.
         """
-        axes = np.linalg.eigh(self.gram((self.freedom * self.program.weights).sum(axis=0)))[1]
-        return self.program.basis @ np.ascontiguousarray(axes[:, ::-1])
+        basis, count = self.program.basis, self.charted.features
+        gram = self.gram((self.freedom * self.program.weights).sum(axis=0))
+        axes = np.linalg.eigh(gram[len(gram) - count * count :].reshape(count, count))[1]
+        return Basis(basis.dense @ np.ascontiguousarray(axes[:, ::-1]), basis.levels)
 
     def moves(self, step: Floats) -> Floats:
         """What a step in z does to each row's miss, up to a whole strip."""
@@ -185,10 +196,12 @@ class Solver:
         return moves.reshape(-1)
 
     def gram(self, factors: Floats) -> Floats:
-        """The lower triangle of X' diag(factors) X, in z."""
-        gram: Floats = self._pass(
-            lambda block: kernel.active.gram(block, factors[block.ids[0] :]), add, self.charted.features**2
-        )()
+        """X' diag(factors) X in z, laid out as in csrc/gram.pxi."""
+
+        def summarise(block: Block) -> Floats:
+            return kernel.active.gram(block, self._pattern, block.features, factors[block.ids[0] :])
+
+        gram: Floats = self._pass(summarise, add, self._gram_cost, makes_gram=True)()
         return gram
 
 

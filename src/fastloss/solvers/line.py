@@ -12,7 +12,8 @@ from ..data.candidates import with_values
 from ..engine.block import Block, Floats
 from ..engine.scan import Operation
 from ..losses import Kind, Loss
-from ..scoring.tangents import column_masses, left_and_right, tangents
+from ..scoring.masses import column_masses
+from ..scoring.tangents import left_and_right, tangents
 from .minimise import minimise
 from .problem import Problem
 
@@ -25,7 +26,7 @@ def bottom(problem: Problem, column: int, loss: Loss) -> tuple[float, float, flo
     if not loss.terms:  # as in outside:inf,inf, or when a step is all there is
         return -math.inf, math.inf, 0.0
     weights, least, _ = minimise(problem, loss)
-    if problem.undetermined:
+    if len(problem.undetermined):
         return -math.inf, math.inf, least
     value, slopes = float(weights[column]), np.zeros(2)
     if loss.is_kinked:

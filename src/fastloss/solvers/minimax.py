@@ -10,6 +10,7 @@ from .. import kernel
 from ..engine.block import Block, Floats
 from ..losses import Kind, Loss, Term
 from ..scoring.worst import worst_operation
+from .basis import Basis
 from .certificate import Proposals
 from .dual import Dual, Proposal
 from .interior import EXACT, Program, Solver, Units
@@ -22,12 +23,12 @@ _AT_MOST_ZERO = [Term(Kind.KINK, 0, 0, math.inf)]
 
 
 def propose(problem: Problem, loss: Loss) -> Proposals:
-    weights, count = problem.least_squares, len(problem.columns)
+    weights, dense = problem.least_squares, problem.basis.dense
     if problem.may_fit_exactly or not len(problem.free):
         yield Proposal(least_squares(problem), Dual(weights))
     # The program has one more unknown, the largest miss itself.
-    basis = np.zeros((len(weights) + 1, count + 1))
-    basis[:-1, :-1], basis[-1, -1] = problem.basis, 1
+    basis = Basis(np.zeros((len(weights) + 1, dense.shape[1] + 1)), problem.basis.levels)
+    basis.dense[:-1, :-1], basis.dense[-1, -1] = dense, 1
     rows = _worst_rows(problem, loss, weights)[0]
     rejections = 0
     while rejections < _MOST_REJECTIONS:  # every other round adds rows, so this ends
@@ -46,19 +47,23 @@ def propose(problem: Problem, loss: Loss) -> Proposals:
 
 def _worst_rows(problem: Problem, loss: Loss, weights: Floats) -> tuple[Block, Floats]:
     """With the sizes of their misses, largest first."""
-    operation = worst_operation(weights, loss, 192 + 6 * len(problem.columns), with_features=True)
+    operation = worst_operation(problem.orders, weights, loss, 192 + 6 * problem.basis.rank, with_rows=True)
     worst = problem.orders.scan([operation], problem.threads)[0]
-    rows = Block.from_rows(np.column_stack([worst.features, worst.actual]))
+    rows = Block.from_rows(worst.rows.to_rows()[:, : worst.rows.features + 1], codes=worst.rows.codes)
     return rows._replace(ids=worst.ids), np.abs(worst.misses)
 
 
-def _solved(problem: Problem, rows: Block, anchor: Floats, basis: Floats) -> Solver:
+def _solved(problem: Problem, rows: Block, anchor: Floats, basis: Basis) -> Solver:
     """The linear program: minimise t, where miss - t <= 0 and -miss - t <= 0 in each row.
 
     The intercept gets a column of its own, since its sign must turn, and -t takes its place.
     """
     table = np.insert(rows.to_rows(), rows.features, 1.0, axis=1)
-    both = Block.from_rows(np.vstack([table, -table]))
+    codes = rows.take(np.tile(np.arange(rows.rows), 2)).codes
+    if codes:
+        signs = np.repeat([1.0, -1.0], rows.rows)[:, None] * np.tile(rows.code_rows()[1], (2, 1))
+        codes = codes._replace(scales=Block.from_rows(signs).strips)
+    both = Block.from_rows(np.vstack([table, -table]), codes=codes)
     largest = float(np.abs(kernel.active.misses(rows, anchor)[0]).max()) or 1.0
     start, linear = np.append(anchor, -1.5 * largest), np.append(np.zeros(len(anchor)), -1.0)
     program = Program(both, _AT_MOST_ZERO, both.padded(1.0)[None], start, basis, linear)

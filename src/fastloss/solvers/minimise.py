@@ -27,7 +27,7 @@ def minimise(problem: Problem, loss: Loss) -> Solution:
 
 
 def _proved(problem: Problem, loss: Loss) -> Solution:
-    is_squares = loss.is_squares or len(problem.columns) == 0  # with no column to move, any weights will do
+    is_squares = loss.is_squares or problem.basis.rank == 0  # with no column to move, any weights will do
     proposals = (minimax if not loss.is_mean else squares if is_squares else preprocessing).propose(problem, loss)
     best = proposal = next(proposals)
     seen, is_last = math.inf, False

@@ -8,7 +8,7 @@ segment after all, move the anchor and go round again. There are three ways, eac
 from __future__ import annotations
 
 from ..losses import Loss
-from . import direct, guarded, tame
+from . import direct, guarded, newton, tame
 from .certificate import Proposals
 from .dual import Dual, Proposal
 from .one_sided import free_of_charge
@@ -24,8 +24,8 @@ def propose(problem: Problem, loss: Loss) -> Proposals:
         yield Proposal(weights, Dual(weights))
     if loss.is_one_sided and (beyond := free_of_charge(problem, loss)) is not None:
         yield Proposal(beyond, Dual(beyond))
-    if problem.orders.tally.rows > max(DIRECT_ROWS, 20 * len(problem.columns)):
+    if problem.orders.tally.rows > max(DIRECT_ROWS, 20 * problem.basis.rank):
         if may_be_tame := tame.is_worth_a_try(problem):
-            yield from tame.propose(problem, loss)
+            yield from (newton if problem.basis.levels else tame).propose(problem, loss)
         yield from guarded.propose(problem, loss, is_known_untame=may_be_tame)
     yield from direct.propose(problem, loss)

@@ -13,9 +13,10 @@ from .. import kernel
 from ..engine.block import Block, Floats, Ints
 from ..engine.scan import Operation, add
 from ..losses import Kind, Loss
+from .basis import Metric
 from .dual import Dual
 from .interior import EXACT, Program, Solver, Units
-from .problem import Problem, chart
+from .problem import Problem
 
 
 class Band(NamedTuple):
@@ -24,6 +25,7 @@ class Band(NamedTuple):
     width: float
     longest: float
     holds_charged: bool  # so is every row that has any loss
+    rarest: float = math.inf  # and every row that is longer than this
 
 
 class Linearised(NamedTuple):
@@ -47,7 +49,7 @@ class Reduced(NamedTuple):
 def distances_of(rows: Block, problem: Problem, loss: Loss, dual: Dual, longest: float) -> Floats:
     """The least width of a band that holds each row. Rows that the dual tilts are in none."""
     misses, roundings = kernel.active.misses(rows, dual.anchor)
-    squares, room = kernel.active.squared_lengths(rows, problem.orthonormal), loss.room(misses)
+    squares, room = kernel.active.squared_lengths(rows, problem.basis.metric), loss.room(misses)
     distances: Floats = room / np.sqrt(np.minimum(np.maximum(squares, 1e-200), longest * longest))
     if dual.tilt is not None:
         distances[room <= 4 * roundings + dual.blur] = math.inf
@@ -66,19 +68,21 @@ def band_holding(share: float, problem: Problem, loss: Loss, sample: Block, dual
     return Band(width, longest, bool(is_rarely_charged))
 
 
-def linearise(problem: Problem, loss: Loss, dual: Dual, band: Band, most: int) -> Linearised:
+def linearise(problem: Problem, loss: Loss, dual: Dual, band: Band, most: int, metric: Metric) -> Linearised:
     """Of more than `most` near rows, only the nearest are kept."""
-    summarise = partial(_linearise, loss, dual, problem.orthonormal, problem.columns, band, most)
-    cost = problem.orthonormal.size * (2 if loss.is_curved else 1) + 60
-    operation = Operation(summarise, partial(_merge, most), cost, most_rows=1 << 17)
+    basis, levels = problem.basis, problem.orders.schema.levels
+    summarise = partial(_linearise, loss, dual, metric, problem.columns[problem.columns >= levels], band, most)
+    cost = problem.leverage_cost * (2 if loss.is_curved else 1) + 60
+    fewest = 256 + (kernel.active.gram_length(basis.pattern, 0) // 4 if loss.is_curved else levels)
+    operation = Operation(summarise, partial(_merge, most), cost, fewest, 1 << 17)
     linearised: Linearised = problem.orders.scan([operation], problem.threads)[0]
     return linearised
 
 
 def _linearise(
-    loss: Loss, dual: Dual, matrix: Floats, columns: Ints, band: Band, most: int, block: Block
+    loss: Loss, dual: Dual, metric: Metric, columns: Ints, band: Band, most: int, block: Block
 ) -> Linearised:
-    gradient, hessian, rows, distances = kernel.active.linearise(block, loss, dual, matrix, columns, *band)
+    gradient, hessian, rows, distances = kernel.active.linearise(block, loss, dual, metric, columns, *band)
     return _thinned(Linearised(gradient, hessian, [(block.pick(rows), distances)]), most)
 
 
@@ -109,7 +113,8 @@ def reduce(
     weights = copies * rows.padded(rows.row_weights()) if rows.weighted else copies
     if loss.is_curved:
         curvatures = np.array([term.size for term in loss.terms[kinks:]]) @ (is_free * weights)[kinks:]
-        hessian = totals.hessian - kernel.active.gram(rows.project(chart(dual.anchor, problem.basis)), curvatures)
+        charted = problem.basis.chart(rows, dual.anchor)
+        hessian = totals.hessian - kernel.active.gram(charted, problem.basis.pattern, charted.features, curvatures)
         is_free[kinks:] = 0
     at_anchor *= weights
     linear = totals.gradient - kernel.active.column_sums(rows, at_anchor.sum(axis=0), False)
@@ -119,6 +124,6 @@ def reduce(
 
 def solved(problem: Problem, reduced: Reduced, units: Units, band: Band) -> Solver | None:
     """None if the reduced problem seems to have no minimum."""
-    near_miss = band.width * math.sqrt(len(problem.columns)) / units.miss
+    near_miss = band.width * math.sqrt(problem.basis.rank) / units.miss
     solver = Solver(reduced.program, units, 0.3 * min(max(near_miss, 1e-12), 1), problem.threads)
     return solver if solver.run(EXACT, farthest=1e8) else None

@@ -17,12 +17,13 @@ _MOST_ROUNDS = 12
 
 def least_squares(problem: Problem) -> Floats:
     orders, weights = problem.orders, problem.least_squares
-    if block := orders.small_block(_MOST_REFINED_VALUES / len(orders.schema.columns)):
+    if block := orders.small_block(_MOST_REFINED_VALUES / (orders.schema.levels + len(orders.schema.columns))):
         # On a small table, refinement in long doubles is nearly free and wins about three digits.
         shares = block.row_weights() / problem.total_weight
+        basis = problem.basis
+        charted = np.column_stack([block.design(), np.ones(block.rows, np.longdouble)]) @ basis
         for _ in range(2):
-            table, misses = precise_misses(block, weights)
-            weights = (weights - problem.basis @ ((shares * misses) @ (table @ problem.basis))).astype(float)
+            weights = weights - basis @ basis.solve(((shares * precise_misses(block, weights)) @ charted).astype(float))
     return weights
 
 
@@ -34,7 +35,7 @@ def propose(problem: Problem, loss: Loss) -> Proposals:
         if shift is not None and np.abs(shift) @ problem.sizes > problem.rounding(weights):  # the weights are off too
             weights, shift = weights + shift, None
             continue
-        step = problem.basis @ (verdict.imbalance @ problem.basis[problem.free] / -2)
+        step = problem.basis @ problem.basis.solve(verdict.imbalance @ problem.basis / -2)
         shift = step if shift is None else shift + step
     # Along near copies of a column, the rounding of the shift itself can upset the balance.
     yield from direct.propose(problem, loss)

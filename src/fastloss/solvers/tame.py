@@ -1,4 +1,4 @@
-"""The quick way: the quasi-Newton method finds the anchor, first on some rows and then on all.
+"""The quick way for numbers alone: the quasi-Newton method finds the anchor, first on some rows and then on all.
 
 It takes many light passes, and gives up at the first sign of ties, or of a minimum that is far off.
 """
@@ -32,11 +32,11 @@ def is_worth_a_try(problem: Problem) -> bool:
 
 
 def propose(problem: Problem, loss: Loss) -> Proposals:
-    rows, count = problem.orders.tally.rows, len(problem.columns)
+    rows, count = problem.orders.tally.rows, problem.basis.rank
     size = int(max(4000 + 200 * count, 4 * math.sqrt(rows * count), rows / 64 / count))
     sample = problem.orders.preview(size if 4 * size < rows else 1000)
     anchor, units = first_anchor(problem, loss, sample)
-    search = QuasiNewton(problem.basis, anchor, units)
+    search = QuasiNewton(problem.basis.dense, anchor, units)
     length = math.inf
     if 4 * size < rows:
         error = 0.5 * math.sqrt(count / size)  # of the sample's gradient
@@ -55,7 +55,7 @@ def propose(problem: Problem, loss: Loss) -> Proposals:
             return
         rule = Dual(anchor)
         band = band_holding(share, problem, loss, sample, rule, math.inf)
-        totals = linearise(problem, loss, rule, band, int(3 * share * rows))
+        totals = linearise(problem, loss, rule, band, int(3 * share * rows), problem.basis.metric)
         near = Block.joined([block for block, _ in totals.near])
         if totals.is_crowded or near.rows == 0:
             return

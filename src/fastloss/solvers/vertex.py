@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from .. import kernel
 from ..engine.block import Block, Floats, Ints
 from ..losses import Kind
+from .basis import Basis
 from .interior import Solver
 from .problem import precise_misses
 
@@ -28,7 +31,11 @@ def exact_weights(solver: Solver, sizes: Floats, holds_every_row: bool) -> Float
     loose = np.divmod(np.flatnonzero(solver.freedom[: len(knots)] > 1e-9), solver.freedom.shape[1])
     misses, roundings = kernel.active.misses(program.rows.take(loose[1]), inside)
     distances = np.abs(misses - knots[loose[0]]) - 4 * (roundings + solver.blurs[loose[1]])
-    may_walk = holds_every_row and len(knots) == len(program.terms) and program.rows.strips.size <= _MOST_VALUES_TO_WALK
+    may_walk = (
+        holds_every_row
+        and len(knots) == len(program.terms)
+        and program.rows.strips.size + program.rows.rows * program.rows.levels <= _MOST_VALUES_TO_WALK
+    )
     for limit, walks in [(_NEXT_TO[0], True)] * may_walk + [(each, False) for each in _NEXT_TO]:
         weights, (terms, rows) = inside, (each[distances <= limit * unit] for each in loose)
         if walks:
@@ -53,9 +60,8 @@ def _gap(solver: Solver, weights: Floats, excused: int) -> float:
     for k, (kind, knot, low, high, _) in enumerate(solver.program.terms):
         if kind is Kind.KINK:
             t, multipliers = misses - knot, solver.multipliers[k, :rows]
-            slopes = (
-                np.where(t < 0, low, high if high < np.inf else multipliers.sum()) * solver.program.weights[k, :rows]
-            )
+            slopes = np.where(t < 0, low, high if high < np.inf else multipliers.sum())
+            slopes *= solver.program.weights[k, :rows]
             gap += float(np.abs(slopes - multipliers) @ np.maximum(np.abs(t) - excused * roundings, 0))
     return gap
 
@@ -64,12 +70,12 @@ def _walk_to_a_corner(
     solver: Solver, weights: Floats, knots: Floats, terms: Ints, rows: Ints
 ) -> tuple[Floats, Ints, Ints]:
     """While the tied rows leave some direction free, follow it to the nearest kink. The loss is level there."""
-    count = solver.charted.features
-    if kernel.active.cholesky(_normalised_gram(solver.charted.take(rows))[0], 1e-14) > 1e-10:
+    basis = solver.program.basis
+    if _factorised(solver.charted.take(rows), basis, 0, 1e-14)[2] > 1e-10:
         return weights, terms, rows
-    table = solver.charted.to_rows()[:, :count]
+    table = solver.charted.design() * basis.units
     lengths = np.linalg.norm(table, axis=1) + 1e-300
-    _, strengths, axes = np.linalg.svd(np.vstack([table[rows] / lengths[rows, None], np.zeros((count, count))]), False)
+    _, strengths, axes = np.linalg.svd(np.vstack([table[rows] / lengths[rows, None], np.diag(basis.units == 0)]), False)
     free = axes[strengths < 1e-9]
     while len(free):
         rates = table @ free[0]
@@ -78,29 +84,33 @@ def _walk_to_a_corner(
         if np.isnan(steps).all():
             break
         term, row = np.unravel_index(np.nanargmin(np.abs(steps)), steps.shape)
-        weights = weights + solver.program.basis @ (steps[term, row] * free[0])
+        weights = weights + basis @ (steps[term, row] * free[0] * basis.units)
         terms, rows = np.append(terms, term), np.append(rows, row)
         free = np.linalg.qr((free @ table[row])[:, None], "complete")[0][:, 1:].T @ free
     return weights, terms, rows
 
 
-def _normalised_gram(charted: Block) -> tuple[Floats, Floats]:
-    """The Gram matrix of the rows scaled to length 1, and the factors that do that."""
+def _factorised(charted: Block, basis: Basis, ridge: float, floor: float) -> tuple[Any, Floats, float]:
+    """Cholesky's factor for the rows scaled to length 1; the factors that scale them; and its least pivot."""
     squares = np.square(charted.strips[:, : charted.features]).sum(axis=1).reshape(-1)
-    factors = 1 / np.where(squares > 1e-300, squares, np.inf)
-    return kernel.active.gram(charted, factors), factors
+    if charted.codes:
+        squares[: charted.rows] += np.square(basis.units)[charted.code_rows()[0]].sum(axis=1)
+    factors, factor = (
+        1 / np.where(squares > 1e-300, squares, np.inf),
+        kernel.active.Cholesky(basis.pattern, charted.features),
+    )
+    least = factor.factorise(kernel.active.gram(charted, basis.pattern, charted.features, factors), ridge, floor)
+    return factor, factors, least
 
 
-def _onto_kinks(rows: Block, knots: Floats, charted: Block, basis: Floats, weights: Floats) -> Floats:
+def _onto_kinks(rows: Block, knots: Floats, charted: Block, basis: Basis, weights: Floats) -> Floats:
     """Least squares for the rows' distances from their kinks, refined in long doubles."""
-    factor, factors = _normalised_gram(charted)
-    factor.flat[:: len(factor) + 1] += 1e-13 * rows.rows  # the rows need not pin every direction
-    kernel.active.cholesky(factor, 1e-15)
+    factor, factors, _ = _factorised(charted, basis, 1e-13 * rows.rows, 1e-15)  # the rows need not pin every direction
     pulls = np.zeros(len(factors))
     for _ in range(2):
-        pulls[: rows.rows] = precise_misses(rows, weights)[1] - knots
+        pulls[: rows.rows] = precise_misses(rows, weights) - knots
         step = kernel.active.column_sums(charted, pulls * factors, False)[:-1]
-        kernel.active.cholesky_solve(factor, step)
+        factor.solve(step)
         weights = weights - basis @ step
     return weights
 

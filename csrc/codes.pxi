@@ -1,0 +1,93 @@
+# A category is one small integer a row: the slot of its level's weight in a set. With the zones A, B and C
+# in slots 0 to 2, the rows (B, A, B) are the codes (1, 0, 1), and stand for three columns of 0 and 1:
+#
+#     X w   looks weights up:        (w[1], w[0], w[1])
+#     X' v  adds into the levels:    (v[1], v[0] + v[2], 0)
+#
+# X' diag(q) X is in gram.pxi. Every level has a slot, so that no loop asks which one is the baseline.
+
+
+cdef inline Codes no_codes() noexcept nogil:
+    return Codes(NULL, False, NULL, NULL, 0, 0)
+
+
+cdef inline Table without_codes(Table table) noexcept nogil:
+    """For a table that has none: told so in constants, the compiler drops all code for them."""
+    table.codes = no_codes()
+    return table
+
+
+cdef Codes codes_of(codes) except *:
+    cdef Codes found = no_codes()
+    if codes is None:
+        return found
+    cdef const uint16_t[:, :, ::1] strips = codes.strips.view(np.uint16)
+    cdef const double[:, :, ::1] scales = codes.scales
+    cdef const int64_t[::1] firsts = codes.firsts
+    found = Codes(&strips[0, 0, 0], strips.shape[2] > STRIP, NULL, &firsts[0], strips.shape[1], firsts[strips.shape[1]])
+    if scales is not None:
+        found.scales = &scales[0, 0, 0]
+    return found
+
+
+cdef inline size code_of(Codes codes, size at) noexcept nogil:
+    return (<const int32_t*>codes.data)[at] if codes.is_long else codes.data[at]
+
+
+cdef inline Codes codes_on(Codes codes, size offset) noexcept nogil:
+    if codes.categories:
+        codes.data += offset << codes.is_long
+        if codes.scales:
+            codes.scales += offset
+    return codes
+
+
+cdef inline Codes codes_at(Codes codes, size row) noexcept nogil:
+    """The row's first code. That of category c is `STRIP * c` further on."""
+    return codes_on(codes, offset_of(codes.categories * STRIP, row))
+
+
+cdef inline void prefetch_codes(Codes codes, size ahead) noexcept nogil:
+    cdef size pitch = codes.categories * 4 << codes.is_long, line  # in doubles
+    for line in range((pitch + 7) >> 3):
+        prefetch(<const double*>codes.data, <size>(<size_t>ahead // STRIP) * pitch + 8 * line)
+
+
+cdef inline void add_level_terms(
+    Codes codes, const double* weights, int vectors, bint measured, vec* out, vec* sizes
+) noexcept nogil:
+    """X w for some vectors of rows within one strip. If `measured`, also the sizes of its terms."""
+    cdef size c
+    cdef int v
+    cdef vec term
+    for c in range(codes.categories):
+        for v in range(vectors):
+            if codes.is_long:
+                term = look_up(weights, <const int32_t*>codes.data + c * STRIP + v * LANES)
+            else:
+                term = look_up_among(weights, codes.data + c * STRIP + v * LANES, codes.firsts[c], codes.firsts[c + 1])
+            if codes.scales:
+                term *= load(codes.scales + c * STRIP + v * LANES)
+            out[v] += term
+            if measured:
+                sizes[v] += vabs(term)
+
+
+cdef inline void add_by_level(
+    Table batch, const double* factors, bint absolute, bint compensated, double* sums, size stride
+) noexcept nogil:
+    """X' v, or |X|' v. A level's sum is at `stride` times its slot; if `compensated`, its carry follows it."""
+    cdef size strip, c, i, at
+    cdef Codes codes
+    cdef double term
+    for strip in range(strip_count(batch.rows) if batch.codes.categories else 0):
+        codes = codes_at(batch.codes, strip * STRIP)
+        for c in range(codes.categories):
+            for i in range(STRIP):  # the padding has factors of zero
+                at, term = c * STRIP + i, factors[strip * STRIP + i]
+                if codes.scales:
+                    term *= fabs(codes.scales[at]) if absolute else codes.scales[at]
+                if compensated:
+                    add_compensated(sums + stride * code_of(codes, at), term)
+                else:
+                    sums[stride * code_of(codes, at)] += term
