@@ -1,6 +1,8 @@
 """SciPy's optimisers and scikit-learn."""
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from pytest import approx
 from scipy.optimize import differential_evolution, minimize
@@ -60,3 +62,24 @@ def test_the_regressor_matches_linear_regression(intercept):
     X, y, _ = deliveries(300)
     ours, theirs = (kind(fit_intercept=intercept).fit(X, y, X[:, 0]) for kind in (Regressor, LinearRegression))
     assert ours.predict(X) == approx(theirs.predict(X), rel=1e-11)
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_the_regressor_takes_typed_categories(library):
+    def frame(km, day, shop):
+        if library == "pandas":
+            return pd.DataFrame(
+                {"day": pd.Categorical(day, ["Tue", "NA", "Mon"]), "km": km, "shop": pd.Categorical(shop)}
+            )
+        types = {"day": pl.Enum(["Tue", "NA", "Mon"]), "shop": pl.Categorical}
+        return pl.DataFrame({"day": day, "km": km, "shop": list(map(str, shop))}, schema_overrides=types)
+
+    X = frame([1, 2, 3, 1, 2, 5], ["Mon", "Mon", "Tue", "Tue", "NA", "NA"], [7, 7, 7, 30, 30, 7])
+    model = Regressor("mae").fit(X, [15, 18, 19, 12, 20, 30], sample_weight=[1, 2, 1, 1, 1, 1])
+    assert model.weights_.names[:3] == ("day=NA", "day=Mon", "km")
+    assert model.coef_[:3].tolist() == [5, 2, 3]
+    assert model.predict(frame([10], ["Mon"], [30])) == approx([41])
+    with pytest.raises(ValueError, match="'shop' holds the unseen level '8'"):
+        model.predict(frame([10], ["Mon"], [8]))
+    with pytest.raises(TypeError, match="fitted on a dataframe"):
+        model.predict([[0, 1, 7]])

@@ -4,22 +4,28 @@ from __future__ import annotations
 
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from .analysis.fit import fit
+from .analysis.predict import predict
+from .data.arrays import named_columns
 from .data.dataset import Dataset
 from .engine.block import Floats
+from .reading import read
 
 _AS_GIVEN = [np.float64, np.float32]
+_TARGET, _SAMPLE_WEIGHT = "y of fit()", "sample_weight of fit()"  # names that no frame is likely to use
 
 
 class Regressor(RegressorMixin, BaseEstimator):
     """The linear model with exactly the least `loss`, without a penalty.
 
     Fitting sets `coef_`, `intercept_`, `loss_` and `gap_`, and `undetermined_`: the positions of
-    collinear columns, with the intercept's last.
+    collinear weights, with the intercept's last. A frame's column of typed categories has an entry of `coef_`
+    for each level but its first, and `weights_` has them all by name.
     """
 
     # Unlike the rest of fastloss this has a default loss, since scikit-learn requires one.
@@ -29,18 +35,59 @@ class Regressor(RegressorMixin, BaseEstimator):
         self.threads = threads
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Regressor:
-        X, y = validate_data(self, X, y, dtype=_AS_GIVEN, y_numeric=True)
+        if levels := _typed_levels(X):
+            X, y = validate_data(self, X, y, skip_check_array=True)
+        else:
+            X, y = validate_data(self, X, y, dtype=_AS_GIVEN, y_numeric=True)
         if sample_weight is not None and np.asarray(sample_weight).ndim == 0:
             sample_weight = np.full(len(y), sample_weight)
-        orders = Dataset(X, y, sample_weight=sample_weight, intercept=self.fit_intercept, threads=self.threads)
+        if levels:
+            orders = self._read(X, y, sample_weight, levels)
+        else:
+            orders = Dataset(X, y, sample_weight=sample_weight, intercept=self.fit_intercept, threads=self.threads)
         result = fit(orders, self.loss, threads=self.threads)
-        self.coef_ = np.asarray(result.weights)[: X.shape[1]]
-        self.intercept_ = result.weights.get("intercept", 0.0)
+        self.weights_, self.intercept_ = result.weights, result.weights.get("intercept", 0.0)
+        self.coef_ = np.asarray(result.weights)[: len(orders.names) - orders.schema.intercept]
         self.loss_, self.gap_ = result.loss, result.gap
-        self.undetermined_ = [orders.names.index(name) for name in result.undetermined]
+        self.undetermined_ = list(map(orders.schema.position, result.undetermined))
         return self
 
     def predict(self, X: Any) -> Floats:
         check_is_fitted(self)
+        if levels := {name: each.levels for name, each in self.weights_.categories.items()}:
+            if named_columns(X) is None:
+                raise TypeError("this model was fitted on a dataframe with categories, so it predicts for one too")
+            validate_data(self, X, skip_check_array=True, reset=False)
+            return predict(self._read(X, np.zeros(len(X)), None, levels), self.weights_, threads=self.threads)
         predictions: Floats = validate_data(self, X, dtype=_AS_GIVEN, reset=False) @ self.coef_ + self.intercept_
         return predictions
+
+    def _read(self, X: Any, y: Any, sample_weight: Any, levels: dict[str, Any]) -> Dataset:
+        check_consistent_length(X, y, sample_weight)
+        features = named_columns(X) or {}
+        columns = features | {_TARGET: column_or_1d(y, warn=True)}
+        if sample_weight is not None:
+            columns[_SAMPLE_WEIGHT] = column_or_1d(sample_weight)
+        return read(
+            columns,
+            _TARGET,
+            list(features),
+            categorical=levels,
+            sample_weight=None if sample_weight is None else _SAMPLE_WEIGHT,
+            intercept=self.fit_intercept,
+            threads=self.threads,
+        )
+
+
+def _typed_levels(X: Any) -> dict[str, list[Any]]:
+    """The levels of each column that a frame types as a category: in the type's order, if that has one."""
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    levels = {}
+    for column in frame.iter_columns() if isinstance(frame, nw.DataFrame) else ():
+        if column.dtype in (nw.Enum, nw.Categorical) and frame.implementation.is_pandas_like():
+            levels[str(column.name)] = list(column.to_native().dtype.categories)
+        elif isinstance(column.dtype, nw.Enum):
+            levels[str(column.name)] = list(column.dtype.categories)
+        elif column.dtype == nw.Categorical:  # polars shares one list of levels among all its columns
+            levels[str(column.name)] = sorted(set(column.drop_nulls().to_list()))
+    return levels
