@@ -26,8 +26,8 @@ test-large: .venv/with-test
 	$(BIN)/pytest -m large
 
 campaign: .venv/with-test
-	$(BIN)/python -m tests.campaign 0 100000
-	OMP_NUM_THREADS=1 $(BIN)/python -m tests.realistic 0 2000
+	$(BIN)/python -m tests.campaign 0 130000
+	OMP_NUM_THREADS=1 $(BIN)/python -m tests.realistic 0 2600
 
 # The suite under other compilers, CPUs and versions: see scripts/portability.sh.
 sanitize test-clang test-lanes test-arm test-old-cpu test-oldest: .venv/with-test

@@ -2,7 +2,8 @@
 
     python -m tests.campaign FIRST_SEED COUNT
 
-A seed names one case. `test_campaign.py` runs the first few, and every seed that ever failed.
+A seed names one case; from `CODED` on, it has categories.
+`test_campaign.py` runs the first few, and every seed that ever failed.
 """
 
 import math
@@ -19,10 +20,12 @@ import fastloss as fl
 from fastloss import kernel
 from fastloss.losses import parse_loss
 
-from . import forcing
+from . import coded, forcing
 from .exact import assert_promised, score_range
 from .examples import CONVEX, LOSSES, SHAPES, awkward, divisible, varied
 from .rivals import rival_weights, values_to_beat
+
+CODED = 100_000
 
 
 class Case(NamedTuple):
@@ -33,9 +36,16 @@ class Case(NamedTuple):
     sample_weight: np.ndarray | None
     loss: str
     steps: np.ndarray  # for each weight, a change that moves predictions by about a typical miss
+    categories: tuple = ()  # as in `coded`; X ends in their columns
+
+    @property
+    def numbers(self):
+        return self.X.shape[1] - sum(count - 1 for count, _ in self.categories)
 
     @property
     def orders(self):
+        if self.categories:
+            return coded.as_codes(self.X[:, : self.numbers], self.categories, self.y, self.sample_weight)
         return fl.Dataset(self.X, self.y, sample_weight=self.sample_weight)
 
     @property
@@ -50,20 +60,33 @@ class Case(NamedTuple):
         return max(weights, slopes) > 278
 
     def range(self, weights):
-        return score_range(self.X, self.y, weights, self.loss, self.sample_weight)
+        return score_range(self.X, self.y, weights, self.loss, self.sample_weight, self.numbers + len(self.categories))
 
     def check(self, score, weights):
         if score != math.inf or self.range(weights)[1] < 1e150:  # infinity is allowed only near overflow
-            assert_promised(score, self.X, self.y, weights, self.loss, self.sample_weight)
+            assert_promised(
+                score, self.X, self.y, weights, self.loss, self.sample_weight, self.numbers + len(self.categories)
+            )
 
 
-def make_case(rng, convex, most_rows):
+def make_case(rng, has_categories, convex, most_rows):
     shape, features = rng.choice(SHAPES), rng.choice([0, 1, 1, 2, 2, 3, 3, 4, 6])
     rows = int(rng.choice([rng.integers(1, 8), rng.integers(8, 50), rng.integers(50, most_rows)], p=[0.2, 0.6, 0.2]))
     X, y, weights = awkward(shape, rows, features, rng)
+    categories = []
+    for _ in range(rng.integers(1, 4) if has_categories else 0):
+        count, earlier = rng.choice([1, 2, 3, 7, 20]), categories[-1][1] if categories else None
+        categories.append((count, coded.draw_category(rng.choice(coded.KINDS), count, rows, rng, earlier)))
+    if categories:
+        if features and rng.random() < 0.15:  # a number that the first category decides
+            y, X[:, 0] = y + weights[0] * (X[categories[0][1] % rows, 0] - X[:, 0]), X[categories[0][1] % rows, 0]
+        X = coded.expanded(X, categories)
+        effects = rng.normal(0, 2, X.shape[1] - features).round(rng.choice([0, 1, 9]))
+        y, weights = y + X[:, features:] @ effects, np.insert(weights, -1, effects)
     # Powers of two keep ties exact; 2**480 is about 1e144, and the data has more on top.
     top = rng.choice([0, 0, 40, 200, 498])
     scales = 2.0 ** rng.integers(-top, top + 1, features + 1)
+    scales = np.insert(scales, -1, np.ones(X.shape[1] - features))
     example = str(rng.choice(CONVEX if convex else LOSSES))
     if parse_loss(example).is_curved and parse_loss(example).is_kinked:  # or else one part is lost in the other
         scales[-1] = np.clip(scales[-1], 2.0**-20, 2.0**20)
@@ -75,21 +98,22 @@ def make_case(rng, convex, most_rows):
     # The distances in a loss may lie far from those in the table, or be whole numbers like its misses.
     loss = varied(example, rng, unit * rng.choice([1e-6, 0.25, 1, 1, 300]))
     sizes = np.append(np.maximum(np.median(np.abs(X), axis=0), 1), 1)
-    return Case(shape, X * scales[:-1], divisible(y, loss) * unit, weights * steps, sample_weight, loss, steps / sizes)
+    table = X * scales[:-1], divisible(y, loss) * unit
+    return Case(shape, *table, weights * steps, sample_weight, loss, steps / sizes, tuple(categories))
 
 
 def candidates(case, rng):
     moves = rng.uniform(-1, 1, (rng.integers(60, 400), len(case.weights))) * rng.choice([1e-9, 0.01, 1, 4])
     if rng.random() < 0.4:  # a lattice: duplicates, ties and misses on the edges of boxes
         moves = (4 * moves).round() / 4
-    moves[:, rng.random(moves.shape[1]) < 0.2] = 0
+    moves[:, rng.random(moves.shape[1]) < (rng.choice([0.2, 0.9]) if case.categories else 0.2)] = 0
     moves[rng.integers(len(moves))] *= rng.choice([1, 1e6])
     moves[0] = 0
     return case.weights + moves * case.steps
 
 
-def check_evaluate(rng):
-    case = make_case(rng, False, 150)
+def check_evaluate(rng, has_categories):
+    case = make_case(rng, has_categories, False, 150)
     sets = candidates(case, rng)
     plain = fl.evaluate(case.orders, sets, case.loss)
     with forcing.shortcuts():
@@ -104,8 +128,8 @@ def check_evaluate(rng):
     assert np.array_equal(scores, scores[first][same.ravel()])
 
 
-def check_best(rng):
-    case = make_case(rng, False, 150)
+def check_best(rng, has_categories):
+    case = make_case(rng, has_categories, False, 150)
     sets, top = candidates(case, rng), rng.choice([1, 3])
     scores = fl.evaluate(case.orders, sets, case.loss)
     with forcing.shortcuts():
@@ -117,8 +141,8 @@ def check_best(rng):
         assert index == expected or case.range(sets[index])[0] <= case.range(sets[expected])[1]
 
 
-def check_sweep(rng):
-    case = make_case(rng, True, 150)
+def check_sweep(rng, has_categories):
+    case = make_case(rng, has_categories, True, 150)
     column = rng.integers(len(case.weights))
     moves = [np.linspace(-4, 4, 33), rng.standard_cauchy(40), rng.integers(-3, 4, 40)][rng.integers(3)]
     orders, values = case.orders, case.weights[column] + moves * case.steps[column]
@@ -139,8 +163,8 @@ def check_sweep(rng):
             assert case.range(at(end + side * 1e-4 * case.steps[column]))[1] >= least[0]
 
 
-def check_exact_sweep(rng):
-    case = make_case(rng, False, 150)
+def check_exact_sweep(rng, has_categories):
+    case = make_case(rng, has_categories, False, 150)
     orders, column = case.orders, rng.integers(len(case.weights))
     with forcing.shortcuts():
         found = fl.sweep(orders, case.weights, orders.names[column], case.loss)
@@ -152,8 +176,8 @@ def check_exact_sweep(rng):
     assert case.range(sets[0])[0] <= case.range(sets[fl.evaluate(orders, sets, case.loss).argmin()])[1]
 
 
-def check_fit(rng):
-    case = make_case(rng, True, 700)
+def check_fit(rng, has_categories):
+    case = make_case(rng, has_categories, True, 700)
     with forcing.shortcuts():
         found = fl.fit(case.orders, case.loss)
     weights = np.asarray(found.weights)
@@ -175,7 +199,12 @@ CHECKS = (check_evaluate, check_best, check_sweep, check_fit, check_exact_sweep)
 
 def case_of(seed):
     check = CHECKS[seed % len(CHECKS)]
-    return make_case(np.random.default_rng(seed), check in (check_sweep, check_fit), 700 if check is check_fit else 150)
+    return make_case(
+        np.random.default_rng(seed),
+        seed >= CODED,
+        check in (check_sweep, check_fit),
+        700 if check is check_fit else 150,
+    )
 
 
 def run(seed):
@@ -184,7 +213,7 @@ def run(seed):
     kernel.use(BUILDS[seed // 10 % len(BUILDS)])
     try:
         with forcing.small_blocks() if seed // 5 % 2 else nullcontext():
-            CHECKS[seed % len(CHECKS)](rng)
+            CHECKS[seed % len(CHECKS)](rng, seed >= CODED)
     except ValueError as error:
         if "overflow" not in str(error) or not case_of(seed).is_near_overflow:
             raise

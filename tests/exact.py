@@ -38,15 +38,18 @@ def summands(loss, number=float):
         yield number(float(factor or 1)), name, settings
 
 
-def score_range(X, y, weights, loss, sample_weight=None):
-    """The least and the most that the accuracy promise lets a score be."""
+def score_range(X, y, weights, loss, sample_weight=None, features=None):
+    """The least and the most that the accuracy promise lets a score be.
+
+    If X has a column for each level, `features` counts each category once.
+    """
     parts = [(factor, _PER_ORDER[name], name, settings) for factor, name, settings in summands(loss, Fraction)]
     weights = [Fraction(float(w)) for w in weights]
     importance = [1] * len(y) if sample_weight is None else [Fraction(float(s)) for s in sample_weight]
     lows, highs = [], []
     for row, target, s in zip(np.asarray(X, float).tolist(), np.asarray(y, float).tolist(), importance, strict=True):
         terms = [w * Fraction(x) for w, x in zip(weights, [*row, 1], strict=False)] + [-Fraction(target)]
-        r, rounding = sum(terms), (len(row) + 1) * _EPSILON * sum(map(abs, terms))
+        r, rounding = sum(terms), ((len(row) if features is None else features) + 1) * _EPSILON * sum(map(abs, terms))
         low = high = 0
         for factor, of, name, settings in parts if s else []:
             if name == "outside":  # within rounding of a threshold is on it, so only near that edge is there doubt
@@ -67,6 +70,6 @@ def _to_float(value, root):
     return float(decimal.sqrt() if root else decimal)
 
 
-def assert_promised(score, X, y, weights, loss, sample_weight=None):
-    low, high = score_range(X, y, weights, loss, sample_weight)
+def assert_promised(score, X, y, weights, loss, sample_weight=None, features=None):
+    low, high = score_range(X, y, weights, loss, sample_weight, features)
     assert low <= score <= high, f"{loss} is {score!r}, not within [{low!r}, {high!r}]"

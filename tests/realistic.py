@@ -2,7 +2,8 @@
 
     python -m tests.realistic FIRST_SEED COUNT
 
-A seed names one table. It is fitted under every convex loss, in memory and streamed, and swept under every
+A seed names one table; from `CODED` on, it has categories.
+It is fitted under every convex loss, in memory and streamed, and swept under every
 other. No answer may be wrong or refused, or take over `MOST_SLOWDOWN` times as long as on a tame table of
 the same shape. `test_campaign.py` runs a few seeds, without the timing.
 """
@@ -20,16 +21,18 @@ from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from pyarrow import feather
+from scipy import sparse
 
 import fastloss as fl
 
-from . import rivals
+from . import coded, rivals
 from .examples import CONVEX, LOSSES, deliveries, divisible, varied
 
 ROWS = (20_000, 20_000, 30_000, 30_000, 50_000, 50_000, 80_000, 130_000, 220_000, 400_000)
 FEATURES = (1, 2, 3, 3, 6, 6, 12, 24)
+LEVELS = ((7,), (300,), (5000,), (24, 7), (300, 24, 7), (40, 40, 12, 2), (3000, 100), (15_000, 24, 7))
+CODED = 2000
 MOST_SLOWDOWN = 5
 
 
@@ -38,24 +41,52 @@ class Table(NamedTuple):
     X: np.ndarray
     y: np.ndarray
     sample_weight: np.ndarray | None
+    categories: tuple = ()  # as in `coded`
+
+    @property
+    def shape(self):
+        return *self.X.shape, *(count for count, _ in self.categories)
+
+    @property
+    def design(self):
+        """With a column for each level."""
+        rows = np.arange(len(self.y))
+        levels = [sparse.csc_array((rows >= 0, (rows, each)), (len(rows), n))[:, 1:] for n, each in self.categories]
+        return sparse.hstack([sparse.csc_array(self.X), *levels]) if levels else self.X
+
+    def score(self, weights, loss):
+        features = self.X.shape[1] + len(self.categories)
+        return rivals.plain_score(self.design, self.y, np.asarray(weights), loss, self.sample_weight, features)
+
+    def near(self, weights, most_levels):
+        """A dense table of the numbers and some levels, with the others frozen; and the places of its weights."""
+        numbers = self.X.shape[1]
+        levels = np.unique(
+            np.linspace(numbers, len(weights) - 2, min(most_levels, len(weights) - 1 - numbers), dtype=int)
+        )
+        if not self.categories:
+            return self.X, self.y, np.arange(len(weights))
+        design, places = self.design, np.append(np.arange(numbers), levels)
+        frozen = np.where(np.isin(np.arange(len(weights) - 1), places), 0, weights[:-1])
+        return design[:, places].toarray(), self.y - design @ frozen, np.append(places, len(weights) - 1)
 
     def loaded(self):
+        if self.categories:
+            return coded.as_codes(self.X, self.categories, self.y, self.sample_weight, threads=1)
         return fl.Dataset(self.X, self.y, sample_weight=self.sample_weight, threads=1)
 
     @contextmanager
     def streamed(self):
         """Over three files of uneven size."""
-        columns = {f"x{j}": column for j, column in enumerate(self.X.T)} | {"y": self.y}
-        weight = None if self.sample_weight is None else "n"
-        whole = pa.table(columns | ({"n": self.sample_weight} if weight else {}))
+        whole, options = coded.as_frame(self.X, self.categories, self.y, self.sample_weight)
         with tempfile.TemporaryDirectory() as folder:
             ends = [0, len(self.y) // 7, len(self.y) // 2, len(self.y)]
             for k in range(3):
                 feather.write_feather(whole[ends[k] : ends[k + 1]], f"{folder}/{k}.arrow", compression="uncompressed")
-            yield partial(fl.stream, folder, "y", sample_weight=weight)
+            yield partial(fl.stream, folder, "y", **options)
 
 
-def make_table(rng):
+def make_table(rng, has_categories):
     rows, features, traits = rng.choice(ROWS), rng.choice(FEATURES), []
 
     def has(trait, chance):
@@ -85,6 +116,14 @@ def make_table(rng):
     if spare and has("near copy", 0.2):
         X[:, spare.pop()] = X[:, 0] * (1 + 10.0 ** -rng.integers(3, 10) * rng.normal(size=rows))
     y = X @ weights + 20 + noise
+    categories = []
+    for count in LEVELS[rng.integers(len(LEVELS))] if has_categories else ():
+        kind, earlier = str(rng.choice(coded.KINDS)), categories[-1][1] if categories else None
+        categories.append((count, coded.draw_category(kind, count, rows, rng, earlier)))
+        traits.append(kind)
+        y = y + rng.normal(0, 3, count).round(0 if is_whole else 9)[categories[-1][1]]
+    if spare and categories and has("a number by level", 0.2):
+        X[:, spare.pop()] = rng.gamma(2, 2, categories[0][0])[categories[0][1]]
     if spare and has("timestamps", 0.25):
         seconds = 1.7e9 + np.sort(rng.integers(0, rng.choice([86_400, 30_000_000]), rows))
         X[:, spare.pop()] = seconds * rng.choice([1, 1000])
@@ -97,7 +136,7 @@ def make_table(rng):
         X[rng.choice(rows, rng.choice([1, 20, 300])), 0] = rng.choice([-999, 99_999])
     if has("sorted", 0.2):
         order = np.argsort(y if rng.random() < 0.5 else X[:, 0], kind="stable")
-        X, y = X[order], y[order]
+        X, y, categories = X[order], y[order], [(count, levels[order]) for count, levels in categories]
     sample_weight = None
     if has("heavy rows", 0.1):
         sample_weight = np.where(np.isin(np.arange(rows), rng.choice(rows, 4)), 1e6, 1.0)
@@ -105,7 +144,7 @@ def make_table(rng):
         sample_weight = np.exp(np.linspace(-rng.choice([3, 20, 100]), 0, rows))
     elif has("uneven weights", 0.15):
         sample_weight = rng.lognormal(0, rng.choice([1, 3]), rows) * (rng.random(rows) < 0.9)
-    return Table(traits, X, y, sample_weight)
+    return Table(traits, X, y, sample_weight, tuple(categories))
 
 
 def seconds(ask, opener, loss):
@@ -119,15 +158,16 @@ def fit(orders, loss):
 
 
 def sweep(orders, loss):
-    is_timestamp = np.abs(orders.preview(1).to_rows()[0, : len(orders.names) - 1]) > 1e9
-    return fl.sweep(orders, np.append(1.0 - is_timestamp, 20), "x0", loss, threads=1)
+    is_timestamp = np.abs(orders.preview(1).to_rows()[0, : len(orders.schema.numbers)]) > 1e9
+    levels = np.arange(len(orders.names) - len(is_timestamp) - 1) % 7 / 2 - 1
+    return fl.sweep(orders, np.concatenate([1.0 - is_timestamp, levels, [20]]), "x0", loss, threads=1)
 
 
 @cache
 def tame_seconds(shape, ask, loss):
     """In memory, with building the `Dataset`; and streamed."""
-    X, y, _ = deliveries(*shape)
-    tame = Table([], X, y + 12, None)
+    (X, y, _), rng = deliveries(*shape[:2]), np.random.default_rng(0)
+    tame = Table([], X, y + 12, None, tuple((count, rng.integers(count, size=len(y))) for count in shape[2:]))
     with tame.streamed() as streamed:
         return [min(seconds(ask, opener, loss)[1] for _ in range(2)) for opener in (tame.loaded, streamed)]
 
@@ -135,24 +175,28 @@ def tame_seconds(shape, ask, loss):
 def check_fits(table, loss, loaded, streamed):
     orders, weights = table.loaded(), np.asarray(loaded.weights)
     for result in (loaded, streamed):
-        value, rounding = rivals.plain_score(table.X, table.y, np.asarray(result.weights), loss, table.sample_weight)
+        value, rounding = table.score(result.weights, loss)
         assert abs(result.loss - value) <= 1e-12 * value + rounding, f"the loss is {value!r}, not {result.loss!r}"
         # Where the least loss is zero, the gap is the loss itself, and that may be a rounding of the targets.
         floor = 1e-14 * np.abs(table.y).mean() if result.gap == result.loss else 0
         assert 0 <= result.gap <= 1e-12 * value + 4 * rounding + floor, f"the gap of {result.gap!r} is too wide"
     assert abs(loaded.loss - streamed.loss) <= loaded.gap + streamed.gap, f"{loaded.loss!r} != {streamed.loss!r}"
     # The gap is now known to be only rounding. No move that another solver suggests may gain more.
-    moves = rivals.moves_downhill(table.X, table.y, weights, loss, table.sample_weight)
+    X, y, places = table.near(weights, 20)
+    # Under mape a row's weight comes from its whole target.
+    importance = rivals.shares(table.y, loss, table.sample_weight)
+    few = rivals.moves_downhill(X, y, weights[places], loss.replace("mape", "mae"), importance)
+    moves = np.zeros((len(few), len(weights)))
+    moves[:, places] = few
     scores = fl.evaluate(orders, weights + moves, loss, threads=1)
     if scores.min() < loaded.loss - loaded.gap:
-        value, rounding = rivals.plain_score(
-            table.X, table.y, weights + moves[scores.argmin()], loss, table.sample_weight
-        )
+        value, rounding = table.score(weights + moves[scores.argmin()], loss)
         assert value + rounding >= loaded.loss - loaded.gap, f"{value!r} is below {loaded.loss!r}"
 
 
 def check_sweeps(table, loss, loaded, streamed):
-    values = rivals.values_to_beat(table.X, table.y, np.asarray(loaded.weights), 0, loss, table.sample_weight)
+    X, y, places = table.near(np.asarray(loaded.weights), 0)
+    values = rivals.values_to_beat(X, y, np.asarray(loaded.weights)[places], 0, loss, table.sample_weight)
     orders = table.loaded()
     sets = fl.grid(orders, loaded.weights, {"x0": [loaded.best_value, *values, *loaded.values]})
     at_best, *others = fl.evaluate(orders, sets, loss, threads=1)
@@ -164,7 +208,7 @@ def check_sweeps(table, loss, loaded, streamed):
 def cases(seed):
     """The table, and each loss with settings of its own."""
     rng = np.random.default_rng(seed)
-    return make_table(rng), [varied(loss, rng) for loss in LOSSES]
+    return make_table(rng, seed >= CODED), [varied(loss, rng) for loss in LOSSES]
 
 
 def run(seed, timed=False):
@@ -178,7 +222,7 @@ def run(seed, timed=False):
                 outcomes[loss] = run_loss(*own, example, loss, timed)
             except Exception as error:
                 outcomes[loss] = f"{error!r:.150}"
-    return f"{seed} {table.X.shape} {', '.join(table.traits)}", outcomes
+    return f"{seed} {table.shape} {', '.join(table.traits)}", outcomes
 
 
 def run_loss(table, streamed, example, loss, timed):
@@ -189,7 +233,7 @@ def run_loss(table, streamed, example, loss, timed):
     if not timed:
         return None
     slowdowns = []
-    for opener, taken, tame in zip(openers, times, tame_seconds(table.X.shape, ask, example), strict=True):
+    for opener, taken, tame in zip(openers, times, tame_seconds(table.shape, ask, example), strict=True):
         if MOST_SLOWDOWN < taken / tame < 2 * MOST_SLOWDOWN:  # the machine is noisy
             taken = min(taken, seconds(ask, opener, loss)[1])
         slowdowns.append(taken / tame)

@@ -109,15 +109,22 @@ def _per_order(loss, r):
     return total
 
 
-def _shares(y, loss, sample_weight):
+def shares(y, loss, sample_weight):
     s = np.ones(len(y)) if sample_weight is None else sample_weight
     return s / s.sum() / (np.abs(y) if loss == "mape" else 1)
 
 
-def plain_score(X, y, weights, loss, sample_weight):
-    """A convex loss, and what the accuracy promise lets the misses' rounding do to it."""
-    r, s = X @ weights[:-1] + weights[-1] - y, _shares(y, loss, sample_weight)
-    rounding = len(weights) * sys.float_info.epsilon * (np.abs(X) @ np.abs(weights[:-1]) + abs(weights[-1]) + np.abs(y))
+def plain_score(X, y, weights, loss, sample_weight, features=None):
+    """A convex loss, and what the accuracy promise lets the misses' rounding do to it.
+
+    X may be sparse. If it has a column for each level, `features` counts each category once.
+    """
+    r, s = X @ weights[:-1] + weights[-1] - y, shares(y, loss, sample_weight)
+    rounding = (
+        ((features or X.shape[1]) + 1)
+        * sys.float_info.epsilon
+        * (abs(X) @ np.abs(weights[:-1]) + abs(weights[-1]) + np.abs(y))
+    )
     both = _per_order(loss, r), np.maximum(*(_per_order(loss, r + side * ROUNDINGS * rounding) for side in (-1, 1)))
     value, most = (each[s > 0].max() if loss == "max" else (s * each).sum() for each in both)
     return (value**0.5, most**0.5 - value**0.5) if loss == "rmse" else (value, most - value)
@@ -128,7 +135,7 @@ def moves_downhill(X, y, weights, loss, sample_weight, near=400):
 
     Where more than `near` rows tie, an even choice of them stands for all.
     """
-    r, s = X @ weights[:-1] + weights[-1] - y, _shares(y, loss, sample_weight)
+    r, s = X @ weights[:-1] + weights[-1] - y, shares(y, loss, sample_weight)
     centre = X.mean(axis=0)
     A = np.column_stack([X - centre, np.ones(len(y))])
     sizes = np.sqrt(np.einsum("ij,ij->j", A, A))
@@ -177,7 +184,7 @@ def _steepest(A, basis, r, s, parts, near):
 
 def values_to_beat(X, y, weights, column, loss, sample_weight):
     """For a loss with steps: values of one weight at and beside the crossings where sorting finds the steps least."""
-    x, s = np.append(X, np.ones((len(y), 1)), axis=1)[:, column], _shares(y, loss, sample_weight)
+    x, s = np.append(X, np.ones((len(y), 1)), axis=1)[:, column], shares(y, loss, sample_weight)
     rest, moving = X @ weights[:-1] + weights[-1] - y - weights[column] * x, x != 0
     points, jumps = [np.zeros(1)], [np.zeros(1)]
     for factor, name, settings in summands(loss):

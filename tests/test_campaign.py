@@ -14,7 +14,7 @@ ONCE_FAILED = {
 }
 
 
-@pytest.mark.parametrize("first", range(0, 400, 40))
+@pytest.mark.parametrize("first", [*range(0, 400, 40), *range(campaign.CODED, campaign.CODED + 240, 40)])
 def test_the_first_cases(first):
     assert {campaign.run(seed) for seed in range(first, first + 40)} == {"right"}
 
@@ -24,7 +24,7 @@ def test_cases_that_once_failed(seed):
     assert campaign.run(seed) == "right"
 
 
-@pytest.mark.parametrize("seed", [5, 14, 24, 25, 37, 210])
+@pytest.mark.parametrize("seed", [5, 14, 24, 25, 37, 210, 2003, 2008, 2011])
 def test_realistic_tables(seed):
     assert {loss: fault for loss, fault in realistic.run(seed)[1].items() if fault} == {}
 
