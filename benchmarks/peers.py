@@ -146,3 +146,20 @@ def quantile_pinball(X, y):
 
 def estimator_weights(model):
     return np.append(model.coef_, model.intercept_)
+
+
+def huber_newton(X, y):
+    """Newton's method on BLAS's threads, from least squares. It is exact once no row changes its segment."""
+    table = with_ones(X)
+
+    def run(width):
+        gram, inside = table.T @ table, None
+        weights = np.linalg.solve(gram, y @ table)
+        while True:
+            misses = table @ weights - y
+            if np.array_equal(inside, inside := np.abs(misses) <= width):
+                return weights
+            outer = table[~inside]
+            weights = weights - np.linalg.solve(gram - outer.T @ outer, misses.clip(-width, width) @ table)
+
+    return run

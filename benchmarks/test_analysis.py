@@ -72,6 +72,15 @@ def test_huber(race):
     fitting_race(race, "1,000,000 x 3", X, y, f"huber:{model.epsilon * model.scale_:.4f}", rival)
 
 
+@pytest.mark.parametrize("loss", ["mae", "quantile:0.9", "huber:5"])
+def test_wide_fits(race, loss):
+    X, y, _ = peers.orders(300_000, 300)
+    if loss == "huber:5":
+        fitting_race(race, "300,000 x 300", X, y, loss, {"Newton in NumPy": partial(peers.huber_newton(X, y), 5)})
+    else:
+        quantile_race(race, "300,000 x 300", X, y, 0.5 if loss == "mae" else 0.9)
+
+
 def test_compare(race):
     X, y, a = peers.orders(10**7, 3)
     b = a + 0.05

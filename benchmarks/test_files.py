@@ -97,7 +97,7 @@ def test_reading_with_a_category(race, tmp_path, rows, features):
         f"read, CSV of {rows:,} x {features} and a category",
         lambda: fl.read(tmp_path / "orders.csv", "y", categorical=["day"]),
         {"pandas": lambda: pd.get_dummies(pd.read_csv(tmp_path / "orders.csv"), drop_first=True).to_numpy(float)},
-        lambda ours, theirs: same_numbers(ours.block.to_rows().sum(), theirs.sum()),
+        lambda ours, theirs: same_numbers(fl.residuals(ours, [-1] * (features + 2) + [0]).sum(), -theirs.sum()),
     )
 
 

@@ -1,8 +1,35 @@
 # Cholesky's method on a Gram matrix (gram.pxi). The diagonal block is eliminated first, which leaves its
 # Schur complement S = rest - border' diagonal^-1 border.
+#
+# A row of weight q that outweighs the rest of its level would first add q x x' to S and then take nearly all of it
+# away again, with S's digits. Such a leading row can be left out of the Gram matrix. If the level's other rows have
+# the diagonal entry D and the border b, it then adds (q D x x' - q x b' - q b x' - b b') / (D + q),
+# which does not cancel.
 
 cdef enum:
     CROWDED_BATCH = 128  # levels whose rows of the border are nearly full, and go through the Gram tile together
+
+
+# A pivot is still held against this share of the leaders' weight. A long step along a direction in which the loss is
+# level would shake those rows by its rounding, times their weight.
+cdef double LEADING_SHARE = 1e-9
+
+
+cdef struct Leaders:
+    Table table
+    const int64_t* rows  # at most one for each eliminated level
+    size count
+    const double* factors  # by row
+
+
+cdef inline Leaders no_leaders() noexcept nogil:
+    return Leaders(Table(NULL, 0, 0, 0, False, 0, no_codes()), NULL, 0, NULL)
+
+
+cdef inline double leading_weight(Leaders leaders, size i) noexcept nogil:
+    """What the row adds to its level's diagonal entry."""
+    cdef Codes codes = codes_at(leaders.table.codes, leaders.rows[i])
+    return leaders.factors[leaders.rows[i]] * (codes.scales[0] * codes.scales[0] if codes.scales else 1)
 
 
 cdef double factorise(double* matrix, size count, const double* diagonal, double floor) noexcept nogil:
@@ -53,6 +80,8 @@ cdef class Cholesky:
     cdef double* factor
     cdef double* entries  # one row of the border, without its zeros
     cdef int64_t* places
+    cdef double* leader  # a leading row's entries, and their places
+    cdef int64_t* leader_places
     cdef double* crowded
     cdef object owned, held
 
@@ -61,12 +90,13 @@ cdef class Cholesky:
         self.rest = self.layout.others + dense
         cdef size rest = self.rest, count = self.layout.levels + dense
         cdef size crowded = CROWDED_BATCH * rest if self.layout.levels else 0
-        cdef double[::1] memory = np.zeros(count + rest * rest + 2 * rest + crowded + 8)
+        cdef double[::1] memory = np.zeros(count + rest * rest + 4 * rest + crowded + 8)
         self.owned, self.diagonal = (pattern, memory), &memory[0]
         self.factor = self.diagonal + count
         self.entries = self.factor + rest * rest
         self.places = <int64_t*>(self.entries + rest)
-        self.crowded = on_cache_line(self.entries + 2 * rest)
+        self.leader, self.leader_places = self.entries + 2 * rest, <int64_t*>(self.entries + 3 * rest)
+        self.crowded = on_cache_line(self.entries + 4 * rest)
 
     cdef size read_border(self, size level) noexcept nogil:
         """Fill `entries` and `places`, and count them."""
@@ -121,7 +151,46 @@ cdef class Cholesky:
                 add_dense_gram(crowded, factors, self.factor)
                 crowded.rows = 0
 
-    cdef void store_complement(self, const double* gram, double ridge) noexcept nogil:
+    cdef size read_leader(self, Table table, size row) noexcept nogil:
+        """Fill `leader` and `leader_places` with the row over its own level's scale, and count them."""
+        cdef Codes codes = codes_at(table.codes, row)
+        cdef size others = codes.categories - 1, i
+        cdef double per_scale = 1 / codes.scales[0] if codes.scales else 1
+        for i in range(others):
+            self.leader[i] = per_scale * codes.scales[(i + 1) * STRIP] if codes.scales else 1
+            self.leader_places[i] = code_of(codes, (i + 1) * STRIP) - self.layout.eliminated
+        for i in range(self.layout.dense):
+            self.leader[others + i] = per_scale * row_at(table, row)[i * STRIP]
+            self.leader_places[others + i] = self.layout.others + i
+        return others + self.layout.dense
+
+    cdef void add_leader(self, Table table, size row, double q) noexcept nogil:
+        """All of its part in S but that of b b'."""
+        cdef size level = code_of(codes_at(table.codes, row), 0), count = self.read_border(level), i, j, a, b
+        cdef double own = 1 / self.diagonal[level] if self.diagonal[level] else 0, share = q / (own + q), x
+        cdef double* sizes = self.diagonal + self.layout.eliminated
+        for i in range(self.read_leader(table, row)):
+            a, x = self.leader_places[i], share * self.leader[i]
+            for j in range(i + 1):
+                self.factor[a * self.rest + self.leader_places[j]] += x * own * self.leader[j]
+            for j in range(count):
+                b = self.places[j]
+                self.factor[max(a, b) * self.rest + min(a, b)] -= x * self.entries[j] * (1 + (a == b))
+            if sizes[a]:
+                sizes[a] += (x * own + LEADING_SHARE * q * self.leader[i]) * self.leader[i]
+        self.diagonal[level] = 1 / (own + q)
+
+    cdef void add_to_border(self, double* gram, Table table, size row, double q) noexcept nogil:
+        cdef Layout layout = self.layout
+        cdef size level = code_of(codes_at(table.codes, row), 0), i, place
+        for i in range(self.read_leader(table, row)):
+            place = self.leader_places[i]
+            if place < layout.others:
+                gram[pair_at(layout, level, layout.eliminated + place)] += q * self.leader[i]
+            else:
+                gram[level * layout.pitch + place - layout.others] += q * self.leader[i]
+
+    cdef void store_complement(self, const double* gram, double ridge, Leaders leaders) noexcept nogil:
         cdef Layout layout = self.layout
         cdef size i
         self.gram = gram
@@ -130,30 +199,39 @@ cdef class Cholesky:
             if i < layout.eliminated:
                 self.diagonal[i] = 1 / self.diagonal[i] if self.diagonal[i] > DBL_MIN else 0
         self.store_rest()
+        for i in range(leaders.count):
+            self.add_leader(leaders.table, leaders.rows[i], leading_weight(leaders, i))
         self.eliminate()
 
     def complement(self, const double[::1] gram):
         """A copy of S."""
         self.held = gram
         with nogil:
-            self.store_complement(&gram[0], 0)
+            self.store_complement(&gram[0], 0, no_leaders())
         lower = np.tril(np.asarray(<double[:self.rest, :self.rest]>self.factor)) if self.rest else np.zeros((0, 0))
         return lower + np.tril(lower, -1).T
 
-    cpdef double factorise(self, const double[::1] gram, double ridge, double floor):
-        """Of G plus `ridge` times the shares; gives the least relative pivot.
-
-        `gram` must stay as it is while the factor is used.
-        """
+    cdef double factorise_with(self, double[::1] gram, double ridge, double floor, Leaders leaders):
+        """The leaders, whose levels must move, are left out of `gram`, and this adds them to its border."""
         cdef double least
-        cdef size level
+        cdef size i
         self.held = gram
         with nogil:
-            self.store_complement(&gram[0], ridge)
+            self.store_complement(&gram[0], ridge, leaders)
+            for i in range(leaders.count):
+                self.add_to_border(&gram[0], leaders.table, leaders.rows[i], leading_weight(leaders, i))
             least = factorise(self.factor, self.rest, self.diagonal + self.layout.eliminated, floor)
-            for level in range(self.layout.eliminated):
-                least = least if self.diagonal[level] else 0
+            for i in range(self.layout.eliminated):
+                least = least if self.diagonal[i] else 0
         return least
+
+    def factorise(self, double[::1] gram, double ridge, double floor):
+        """Of G plus `ridge` times the shares; gives the least relative pivot. The factor keeps using `gram`."""
+        return self.factorise_with(gram, ridge, floor, no_leaders())
+
+    cdef inline bint is_led_by(self, size level, double q) noexcept nogil:
+        """Whether a row of this weight outweighs all the others of its eliminated level, as it was factorised."""
+        return q * self.diagonal[level] > 0.75
 
     cdef void substitute(self, double* x) noexcept nogil:
         cdef size level, first = self.layout.eliminated

@@ -62,17 +62,21 @@ cdef class InteriorPoint:
     cdef const double* hessian
     cdef Layout layout
     cdef Cholesky factor
+    cdef double[::1] stiffness  # if `finds_leaders`: each row's d, and whether it leads its level (cholesky.pxi)
+    cdef double[::1] follows
+    cdef int64_t[::1] leaders
+    cdef size leader_count
     cdef double* imbalance
     cdef double* right_side
     cdef size count, terms, padded, restart_count
     cdef double unit, force, pairs, total_weight, start_mu, target, second_order, kept, primal_step, dual_step
-    cdef bint is_fresh, is_linear, is_boxed
+    cdef bint finds_leaders, is_fresh, is_linear, is_boxed
     cdef object owned
     cdef readonly double mu, infeasibility, mean_multiplier
 
     def __init__(
         self, block, pattern, terms, const double[:, ::1] weights, const double[::1] blurs, const double[::1] linear,
-        hessian, double unit, double slope_unit, double weight_unit, double mu
+        hessian, double unit, double slope_unit, double weight_unit, double mu, bint finds_leaders
     ):
         self.table, self.terms, self.padded = table_of(block), weights.shape[0], weights.shape[1]
         self.layout, self.factor = layout_of(pattern, self.table.features), Cholesky(pattern, self.table.features)
@@ -107,6 +111,10 @@ cdef class InteriorPoint:
         for i in range(count):
             self.linear[i] = linear[i] / self.force
         self.start_mu, self.is_fresh = mu, True
+        self.finds_leaders = finds_leaders
+        if finds_leaders:
+            self.stiffness, self.follows = np.empty(self.padded), np.ones(self.padded)
+            self.leaders = np.empty(self.layout.eliminated, np.int64)
 
     cdef inline Slot* slot(self, size row, size term) noexcept nogil:
         return self.slots + <size>(<size_t>row // LANES) * self.terms + term
@@ -201,6 +209,9 @@ cdef class InteriorPoint:
                         products += s.q * s.below + s.p * s.above
                         d, a, sizes = vfma(s.share, s.d, d), vfma(s.share, s.a, a), vfma(s.share, vabs(s.a), sizes)
                         pull = vfma(s.share * s.d, s.q - s.p - s.unmet, pull)
+                    if self.finds_leaders:
+                        store(&self.stiffness[first + row], d)
+                        d *= load(&self.follows[first + row])
                     store(stiffness + row, d)
                     store(multipliers + row, a)
                     store(pulls + row, pull)
@@ -216,6 +227,7 @@ cdef class InteriorPoint:
         cdef const double* sums = &gram[self.layout.length]
         cdef size count = self.count, j
         cdef double squares = 0
+        cdef Leaders leaders = no_leaders()
         self.mu, self.mean_multiplier = sums[0] / max(self.pairs, 1), sums[1] / self.total_weight
         with nogil:
             for j in range(count):
@@ -227,8 +239,28 @@ cdef class InteriorPoint:
                 self.right_side[j] = sums[3 + count + j] - self.imbalance[j]
                 if share_of(self.layout, j):
                     squares += self.imbalance[j] * self.imbalance[j] / share_of(self.layout, j)
-        self.factor.factorise(gram, DAMPING * sums[1], 1e-13)
+        if self.finds_leaders:
+            leaders = Leaders(self.table, &self.leaders[0], self.leader_count, &self.stiffness[0])
+        self.factor.factorise_with(gram, DAMPING * sums[1], 1e-13, leaders)
+        if self.finds_leaders:
+            self.choose_leaders()
         self.infeasibility = sqrt(squares) / (sums[1] + 1e-14 * self.total_weight) + sums[2] / self.padded
+
+    cdef void choose_leaders(self) noexcept nogil:
+        """For the next iteration. A row comes to lead its level long before that would cost digits."""
+        cdef Codes codes
+        cdef size row
+        cdef double scale
+        cdef bint is_leader
+        self.leader_count = 0
+        for row in range(self.table.rows):
+            codes = codes_at(self.table.codes, row)
+            scale = codes.scales[0] if codes.scales else 1
+            self.follows[row] = 1
+            is_leader = self.factor.is_led_by(code_of(codes, 0), self.stiffness[row] * scale * scale)
+            if is_leader and self.leader_count < self.layout.eliminated:
+                self.follows[row], self.leaders[self.leader_count] = 0, row
+                self.leader_count += 1
 
     def restarts(self):
         """Raise the first mu, and say so, if the gap is less than the gain that Newton's method foresees."""

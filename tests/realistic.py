@@ -88,6 +88,8 @@ class Table(NamedTuple):
 
 def make_table(rng, has_categories):
     rows, features, traits = rng.choice(ROWS), rng.choice(FEATURES), []
+    if has_categories:  # in few shapes, since each has a tame table to time
+        rows, features = (30_000, 2) if rows < 50_000 else (50_000, 6) if rows < 200_000 else (200_000, 3)
 
     def has(trait, chance):
         traits.extend([trait] * (found := bool(rng.random() < chance)))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import bisect
 import itertools
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -75,13 +74,16 @@ def suits(scale: float, heaviest: float) -> bool:
 
 def pack(
     schema: Schema,
-    batches: Sequence[Batch],
+    batches: list[Batch],
     missing: str,
     threads: int | None,
     first_id: int = 0,
     weight_scale: float | None = None,
 ) -> Packed:
-    """Row weights are multiplied by `weight_scale` if that `suits` them, and else by a scale of their own."""
+    """Each of `batches` is let go once it is copied, so that the rows are not held twice.
+
+    Row weights are multiplied by `weight_scale` if that `suits` them, and else by a scale of their own.
+    """
     starts = list(itertools.accumulate((batch[0].shape[0] for batch in batches), initial=0))
     rows, columns = starts[-1], len(schema.columns)
     weighted = schema.sample_weight is not None
@@ -90,8 +92,10 @@ def pack(
     if rows == 0:
         return Packed(block, Tally.of_no_rows(schema))
 
+    copied: list[list[int]] = [[] for _ in batches]  # the row counts that threads have copied from each
+
     def fill(section: Block) -> tuple[Floats, Ints]:
-        _copy(batches, starts, section, int(section.ids[0]) - first_id)
+        _copy(batches, starts, copied, section, int(section.ids[0]) - first_id)
         return _inspect(section, schema, missing, first_id)
 
     values = columns + block.categories
@@ -115,7 +119,7 @@ def with_levels(bounds: Floats, block: Block) -> Floats:
     return np.append(np.ones(block.levels), bounds) if block.codes else bounds
 
 
-def _copy(batches: Sequence[Batch], starts: list[int], section: Block, first: int) -> None:
+def _copy(batches: list[Batch], starts: list[int], copied: list[list[int]], section: Block, first: int) -> None:
     index, done = bisect.bisect_right(starts, first) - 1, 0
     categories = section.categories
     if section.codes:
@@ -125,6 +129,9 @@ def _copy(batches: Sequence[Batch], starts: list[int], section: Block, first: in
         low = first + done - starts[index]
         count = min(section.rows - done, starts[index + 1] - starts[index] - low)
         entries = [entry[low : low + count] for entry in batches[index]]
+        copied[index].append(count)
+        if sum(copied[index]) == starts[index + 1] - starts[index] > 0:
+            batches[index] = ()
         for category in reversed(range(categories)):
             codes[category, done : done + count] = entries.pop()
         entries = [np.asarray(each, np.float64) for each in entries]

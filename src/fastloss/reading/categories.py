@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import threading
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -46,14 +47,22 @@ def _used(indices: NDArray[Any], count: int) -> NDArray[Any]:
 
 
 class Vocabulary:
-    """The levels met in one column, numbered as they come. Each spelling is looked at once. Threads may share it."""
+    """The levels met in one column, numbered as they come, so that each spelling is looked at once.
+
+    Threads may share it. It is only a cache, so its pickle is an empty one.
+    """
 
     def __init__(self, name: str, fixed: Sequence[str] | None) -> None:
         self.name, self.levels = name, list[str]()
-        self._listed = {level for level in fixed or () if level.lower() in MISSING}  # "NA" may be a region
+        self._listed = [level for level in fixed or () if level.lower() in MISSING]  # "NA" may be a region
         self._numbers: dict[Any, int] = {}  # by spelling
         self._last: tuple[pa.Array, NDArray[np.int32]] | None = None  # a dictionary, and its numbers so far
+        self._coding: tuple[Category, dict[str, int]] | None = None  # with each level's slot
+        self._slots = np.zeros(0, np.int32)  # by number; -1 for a level that the category lacks
         self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Vocabulary, (self.name, self._listed)
 
     def labels(self, array: pa.Array) -> Labels:
         values = array.dictionary if pa.types.is_dictionary(array.type) else array
@@ -61,37 +70,57 @@ class Vocabulary:
             raise BadValue(self.name, 0, f"has the type {values.type}, which cannot be a category")
         if values is array:
             array = plain(array).dictionary_encode()
-        kind = array.indices.type
-        indices = to_numpy(array.indices, np.dtype(f"i{kind.byte_width}"), -1)
-        if pa.types.is_unsigned_integer(kind) and len(array.dictionary) >> (kind.bit_width - 1):
-            indices = to_numpy(array.indices.cast(pa.int64()), np.int64, -1)
-        used = _used(indices, len(array.dictionary) + 1)
+        dictionary, indices = array.dictionary, array.indices
+        if len(dictionary) >> (indices.type.bit_width - 1):  # so that they can be read as signed
+            indices = indices.cast(pa.int64())
+        indices = to_numpy(indices, np.dtype(f"i{indices.type.byte_width}"), -1)
+        used = _used(indices, len(dictionary) + 1)
         with self._lock:
-            if self._last is None or not self._last[0].equals(array.dictionary):
-                self._last = (
-                    array.dictionary,
-                    np.append(np.full(len(array.dictionary), _UNNAMED), _ABSENT).astype(np.int32),
-                )
+            if self._last is None or not self._last[0].equals(dictionary):
+                self._last = dictionary, np.append(np.full(len(dictionary), _UNNAMED), _ABSENT).astype(np.int32)
             numbers = self._last[1]
             if len(new := used[numbers[used] == _UNNAMED]):
-                numbers[new] = self._numbered(array.dictionary, new, indices)
+                numbers[new] = self._numbered(dictionary, new, indices)
         return Labels(indices, numbers, numbers[used], self)
 
-    def _numbered(self, dictionary: pa.Array, new: NDArray[Any], indices: NDArray[Any]) -> list[int]:
+    def _numbered(self, dictionary: pa.Array, new: NDArray[Any], indices: NDArray[Any]) -> NDArray[np.int32]:
         if len(self._numbers) > 10 * MAX_LEVELS:  # spellings, which may still be few levels
             check_level_counts({self.name: len(self._numbers)}, 0, True)
-        values = (dictionary if len(new) == len(dictionary) else plain(dictionary).take(new)).to_pylist()
-        spellings = values if is_text(dictionary) else list(map(repr, values))  # or else 1 and True would be one key
-        numbers = list(map(self._numbers.get, spellings))
-        for at in [at for at, number in enumerate(numbers) if number is None]:
+        if pa.types.is_integer(dictionary.type) and not dictionary.null_count:
+            values = spellings = to_numpy(dictionary, np.dtype(str(dictionary.type)), 0)[new].tolist()
+        else:
+            values = (dictionary if len(new) == len(dictionary) else plain(dictionary).take(new)).to_pylist()
+            # Or else 1 and True would be one key.
+            spellings = values if is_text(dictionary) else [(repr(value),) for value in values]
+        numbers = np.fromiter(map(self._numbers.get, spellings, itertools.repeat(_UNNAMED)), np.int32, len(new))
+        for at in np.flatnonzero(numbers == _UNNAMED).tolist():
             level = "" if is_missing(values[at]) else level_name(values[at])
             if "\ufffd" in level:
                 row = int((indices == new[at]).argmax())
                 raise BadValue(self.name, row, f"holds {level!r}, which is garbled", Advice(": set {}", "encoding"))
             is_absent = level.lower() in MISSING and level not in self._listed
             numbers[at] = self._numbers[spellings[at]] = _ABSENT if is_absent else len(self.levels)
-            self.levels += [] if is_absent else [level]
-        return numbers  # type: ignore[return-value]
+            if not is_absent:
+                self.levels.append(level)
+        return numbers
+
+    def codes(self, labels: Labels, category: Category, slots: range) -> Coded:
+        """Its own labels as the `slots` of a category's levels."""
+        with self._lock:
+            if self._coding is None or self._coding[0] is not category:
+                self._coding, self._slots = (category, dict(zip(category.levels, slots, strict=True))), self._slots[:0]
+            new = map(self._coding[1].get, self.levels[len(self._slots) :], itertools.repeat(-1))
+            self._slots = np.append(self._slots, np.fromiter(new, np.int32))
+            # A row without a level is dropped, so any slot will do for it.
+            by_number = np.append(self._slots, np.array([slots.start] * 2, np.int32))
+            by_index = by_number[labels.numbers]
+        if (by_number[labels.used] < 0).any():
+            row = int((by_index[labels.indices] < 0).argmax())
+            level = self.levels[labels.numbers[labels.indices[row]]]
+            raise BadValue(
+                self.name, row, f"holds the unseen level {level!r}; its levels are {listing(category.levels)}"
+            )
+        return Coded(labels.indices, by_index)
 
 
 class Census:
@@ -127,30 +156,6 @@ def in_order(name: str, levels: Collection[str]) -> list[str]:
         return sorted(sorted(levels), key=float)
     except ValueError:
         return sorted(levels)
-
-
-class Coder:
-    """Turns labels into codes: the slots of a category's levels. The labels all have one vocabulary."""
-
-    def __init__(self, category: Category, slots: range) -> None:
-        self._category, self._by_level, self._first = (
-            category,
-            dict(zip(category.levels, slots, strict=True)),
-            slots.start,
-        )
-        self._by_number = np.zeros(0, np.int32)
-
-    def codes(self, labels: Labels) -> Coded:
-        new = labels.vocabulary.levels[len(self._by_number) :]
-        self._by_number = np.append(self._by_number, np.array([self._by_level.get(each, -1) for each in new], np.int32))
-        # A row without a level is dropped, so any slot will do for it.
-        by_number = np.append(self._by_number, np.array([self._first] * 2, np.int32))
-        if (by_number[labels.used] < 0).any():
-            numbers = labels.numbers[labels.indices]
-            row = int((by_number[numbers] < 0).argmax())
-            level, known = labels.vocabulary.levels[numbers[row]], listing(self._category.levels)
-            raise BadValue(labels.vocabulary.name, row, f"holds the unseen level {level!r}; its levels are {known}")
-        return Coded(labels.indices, by_number.take(labels.numbers, mode="wrap"))
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ..data.batch import BadValue, Batch, missing_value
 from ..data.schema import Schema
 from ..engine.threads import map_ahead
-from .categories import Coder, Labels, Vocabulary
+from .categories import Labels, Vocabulary
 from .header import label
 from .numbers import to_numbers
 from .piece import Chunk, Piece
@@ -28,13 +28,12 @@ class Decoded(NamedTuple):
     labels: dict[str, Labels]
     tail: list[NDArray[Any]]  # the target, and the row weights if there are any
 
-    def batch(self, coders: Mapping[str, Coder]) -> Batch:
-        return [*self.numbers.values(), *self.tail, *(coder.codes(self.labels[name]) for name, coder in coders.items())]
-
-
-def coders_of(schema: Schema) -> dict[str, Coder]:
-    """For the chunks of one reading of a piece."""
-    return {name: Coder(schema.categories[name], slots) for name, slots in schema.level_slots.items()}
+    def batch(self, schema: Schema) -> Batch:
+        codes = (
+            self.labels[name].vocabulary.codes(self.labels[name], schema.categories[name], slots)
+            for name, slots in schema.level_slots.items()
+        )
+        return [*self.numbers.values(), *self.tail, *codes]
 
 
 @dataclass(frozen=True)
@@ -43,18 +42,18 @@ class Reading:
 
     piece: Piece
     request: Request
+    vocabularies: Mapping[str, Vocabulary]  # for each category
     schema: Schema | None = None
 
     def decoded(self, threads: int) -> Generator[Decoded, None, None]:
-        vocabularies = {name: Vocabulary(name, fixed) for name, fixed in self.request.categorical.items()}
-        return map_ahead(partial(self._decode, vocabularies), self.piece.chunks(self.request), threads)
+        return map_ahead(self._decode, self.piece.chunks(self.request), threads)
 
     def batches(self, threads: int) -> Generator[Batch, None, None]:
         assert self.schema is not None
-        seen, coders = 0, coders_of(self.schema)
+        seen = 0
         for decoded in self.decoded(threads):
             with self.placing(seen):
-                batch = decoded.batch(coders)
+                batch = decoded.batch(self.schema)
             yield batch
             seen += len(decoded.tail[0])
 
@@ -86,10 +85,10 @@ class Reading:
         except BadValue as fault:
             raise fault.at(self.locate(first_row + fault.row)) from None
 
-    def _decode(self, vocabularies: Mapping[str, Vocabulary], load: Callable[[], Chunk]) -> Decoded:
+    def _decode(self, load: Callable[[], Chunk]) -> Decoded:
         chunk = load()
         try:
-            return _decode(chunk, self.request, vocabularies)
+            return _decode(chunk, self.request, self.vocabularies)
         except BadValue as fault:
             place = f", {chunk.line(fault.row)}" if chunk.rows else ""
             raise fault.at(self.piece.name + place) from None

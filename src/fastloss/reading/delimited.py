@@ -190,7 +190,7 @@ def _named_width(layout: _Layout) -> int:
 def _by_pyarrow(
     data: bytes, layout: _Layout, wanted: list[int], attempts: list[dict[int, pa.DataType]], decimal: str
 ) -> dict[int, pa.Array] | None:
-    first_line = re.split(rb"[\r\n]", data[: textblocks.FIRST_BLOCK].lstrip(b"\r\n"), maxsplit=1)[0]
+    first_line = re.split(rb"[\r\n]", data[: textblocks.HEAD_BYTES].lstrip(b"\r\n"), maxsplit=1)[0]
     width = len(next(records(first_line, layout.delimiter, checked=False), (0, 0, layout.header))[2])
     if width < _named_width(layout):
         return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from .arrow import converted, holds, is_text, plain, to_numpy
 from .missing import trimmed
 
 _GAPS = "[ '’\xa0\u202f\u2009]"  # between thousands, whichever mark is the decimal one
+_SHAPES = bytes.maketrans(b"23456789", b"11111111")
 
 
 def _grouped(decimal: str) -> str:
@@ -42,16 +44,19 @@ class Evidence:
 
     def weigh(self, name: str, column: pa.Array) -> None:
         for start in range(0, len(column), 256):
-            for text in column[start : start + 256].to_pylist():
-                if "." in text or "," in text:
-                    self._weigh(name, text.strip().replace("−", "-"))
+            texts = column[start : start + 256].to_pylist()
+            # Numbers of one shape read alike, so only the first of each is looked at.
+            shapes = [text.encode().translate(_SHAPES) for text in texts]
+            for shape, count in Counter(shapes).items():
+                if b"." in shape or b"," in shape:
+                    self._weigh(name, texts[shapes.index(shape)].strip().replace("−", "-"), count)
             if self.is_enough:
                 return
 
-    def _weigh(self, name: str, text: str) -> None:
+    def _weigh(self, name: str, text: str, count: int) -> None:
         marks = [mark for mark, reads in _READS.items() if reads(text)]
         if len(marks) == 1 or (marks and self._point_by_default and "." in text):
-            self._votes[marks[0]] += 1
+            self._votes[marks[0]] += count
         elif marks:
             self._either_way = self._either_way or (name, text)
 

@@ -18,8 +18,8 @@ from ..data.schema import INTERCEPT, Schema, check_level_counts
 from ..data.stream import Stream
 from ..engine.block import Floats
 from ..engine.parts import Abandoned, DaskParts, LocalParts
-from .categories import Census, category_of, in_order
-from .decoding import Decoded, Levels, Reading, coders_of
+from .categories import Census, Vocabulary, category_of, in_order
+from .decoding import Decoded, Levels, Reading
 from .header import fold, label, positions
 from .request import Options, Request
 from .sources import pieces_of
@@ -32,6 +32,7 @@ class Source:
         self._dask_frame: Any = source if dask and isinstance(source, dask.DataFrame) else None
         self.pieces = pieces_of(source if self._dask_frame is None else dict.fromkeys(source.columns))
         self.request = request.resolved(self.pieces[0].header(request))
+        self._vocabularies = {name: Vocabulary(name, fixed) for name, fixed in self.request.categorical.items()}
         self._schema({})  # refuses bad names and too many levels before any row is read
 
     def rough_bytes(self) -> float:
@@ -42,18 +43,18 @@ class Source:
     def load(self, threads: int | None) -> Dataset:
         if self._dask_frame is not None:
             return Source(self._partitions().compute(), self.request).load(threads)
-        readings = [Reading(piece, self.request) for piece in self.pieces]
+        readings = [Reading(piece, self.request, self._vocabularies) for piece in self.pieces]
         parts, levels = LocalParts(readings).reduce(_decode_part, partial(_join, self.request), threads)
         schema = self._schema(levels)
         batches: list[Batch] = []
         starts, rows = [], 0
         for reading, part in zip(readings, parts, strict=True):
             starts.append(rows)
-            coders = coders_of(schema)
             for decoded in part:
                 with reading.placing(rows - starts[-1]):
-                    batches.append(decoded.batch(coders))
+                    batches.append(decoded.batch(schema))
                 rows += len(decoded.tail[0])
+            part.clear()
         try:
             packed = pack(schema, batches, self.request.missing, threads)
         except BadValue as fault:
@@ -79,18 +80,18 @@ class Source:
         first = 0
         for piece in self.pieces:
             if waiting := [row - first for row in rows if row not in found]:
-                labels, count = Reading(piece, replace(self.request, label=column)).describe(waiting)
+                labels, count = Reading(piece, replace(self.request, label=column), {}).describe(waiting)
                 found |= {first + row: f"{piece.name}, {text}" if several else text for row, text in labels.items()}
                 first += count
         return [found[row] for row in rows]
 
     def _parts(self, schema: Schema | None, client: Any) -> LocalParts | DaskParts:
         if self._dask_frame is None:
-            readings = [Reading(piece, self.request, schema) for piece in self.pieces]
+            readings = [Reading(piece, self.request, self._vocabularies, schema) for piece in self.pieces]
             return LocalParts(readings) if client is None else DaskParts(readings, client)
         from dask import delayed
 
-        settings = delayed((self.request, schema), traverse=False)
+        settings = delayed((self.request, self._vocabularies, schema), traverse=False)
         read = delayed(_read_partition)
         return DaskParts([read(each, at, settings) for at, each in enumerate(self._partitions().to_delayed())], client)
 
@@ -116,12 +117,12 @@ def read_numbers(path: str, options: Options) -> dict[str, Floats]:
     if not names:
         raise ValueError(f"{path} has no columns")
     request = replace(request, target=names[0], features=tuple(names))
-    chunks = [decoded.numbers for piece in pieces for decoded in Reading(piece, request).decoded(1)]
+    chunks = [decoded.numbers for piece in pieces for decoded in Reading(piece, request, {}).decoded(1)]
     columns = {name: np.concatenate([np.empty(0), *(chunk[name] for chunk in chunks)]) for name in names}
     return {INTERCEPT if fold(name) == INTERCEPT else name: column for name, column in columns.items()}
 
 
-def _read_partition(frame: Any, index: int, settings: tuple[Request, Schema | None]) -> Reading:
+def _read_partition(frame: Any, index: int, settings: tuple[Request, dict[str, Vocabulary], Schema | None]) -> Reading:
     return Reading(Frame(frame, f"partition {index}"), *settings)
 
 

@@ -12,7 +12,8 @@ from typing import Any
 
 import pyarrow as pa
 
-FIRST_BLOCK = 1 << 16  # bytes; blocks double from here, so that a look at a file's start stays cheap
+HEAD_BYTES = 1 << 16
+FIRST_BLOCK = 1 << 14  # bytes; blocks grow from here, so that a look at a file's start stays cheap
 LARGEST_BLOCK = 1 << 20
 LONGEST_RECORD = 1 << 24
 
@@ -32,7 +33,7 @@ def is_compressed(path: str) -> bool:
 
 def guess_encoding(path: str) -> str:
     with open_bytes(path) as file:
-        head = file.read(FIRST_BLOCK)
+        head = file.read(HEAD_BYTES)
     if head.isascii() and b"\0" not in head:  # nothing to go by; of all encodings, only UTF-8 fails loudly if wrong
         return "utf-8"
     import chardet
@@ -65,7 +66,7 @@ def blocks(path: str, encoding: str, skip: int, delimiter: str, width: int) -> I
                 yield data[:cut]
             elif len(data) > LONGEST_RECORD:
                 raise OSError(f"it has a line, or a quote left open, of over {LONGEST_RECORD >> 20} MiB")
-            size, rest = min(2 * size, LARGEST_BLOCK), data[cut:]
+            size, rest = min(8 * size, LARGEST_BLOCK), data[cut:]
         if rest:
             yield rest
 

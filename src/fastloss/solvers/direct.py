@@ -51,7 +51,7 @@ def propose(problem: Problem, loss: Loss) -> Proposals:
         if retry.drops_weightless_rows:
             program, scale = _heavier_than(1e-16 * mean_weight, program), 1e-8
         units = units_at(problem, loss, every_row, anchor)._replace(weight=mean_weight * scale)
-        solver = Solver(program, units, 0.3, problem.threads)
+        solver = Solver(program, units, 0.3, problem.threads, is_careful=True)
         solver.run(EXACT / 1e6, is_bold=retry.is_bold)
         verdict = yield (proposal := proposal_of(problem, solver, Dual(anchor)))
         if verdict.loss <= least:

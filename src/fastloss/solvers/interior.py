@@ -70,15 +70,29 @@ class Solver:
     `freedom` goes from 0, for a multiplier that is held at a bound, to 1, for one whose row is on a kink.
     """
 
-    def __init__(self, program: Program, units: Units, mu: float, threads: int | None) -> None:
+    def __init__(
+        self, program: Program, units: Units, mu: float, threads: int | None, is_careful: bool = False
+    ) -> None:
         self.program, self.units, self.threads = program, units, threads
         rows, count, self._pattern = program.rows, program.basis.dense.shape[1], program.basis.pattern
         self.charted = program.basis.chart(rows, program.anchor)._replace(ids=range(rows.rows))
         self.charted.strips[-1, :, (rows.rows - 1) % STRIP + 1 :] = 0
         self.blurs = rows.padded(kernel.active.misses(rows, program.anchor)[1] / 2)
         linear = program.linear @ program.basis
+        # Rows that lead their levels (csrc/cholesky.pxi) cost time, and matter only beside much lighter forces.
+        is_mixed = len({term.kind for term in program.terms}) > 1
+        finds_leaders = self._pattern is not None and (is_careful or rows.weighted or is_mixed)
         self._method = kernel.active.InteriorPoint(
-            self.charted, self._pattern, program.terms, program.weights, self.blurs, linear, program.hessian, *units, mu
+            self.charted,
+            self._pattern,
+            program.terms,
+            program.weights,
+            self.blurs,
+            linear,
+            program.hessian,
+            *units,
+            mu,
+            finds_leaders,
         )
         categories = self.charted.categories
         cost = 12 * count + 2 * ADDING_COST * categories + _SLOT_COST * len(program.terms)
@@ -87,7 +101,8 @@ class Solver:
         self._predict = self._pass(self._method.predict, _merge_predictions, cost)
         self._measure = self._pass(self._method.measure, np.maximum, cost)
         self._iterations = 0
-        self._method.assess(self._weigh())
+        for _ in range(2 if finds_leaders and rows.weighted else 1):  # the first finds heavy rows that lead
+            self._method.assess(self._weigh())
         while self._method.restarts():
             self._method.assess(self._weigh())
 

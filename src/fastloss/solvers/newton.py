@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,39 +37,54 @@ _RARE_ROWS = 16  # a level of no more rows is kept whole; as in csrc/newton.pxi
 _RIDGE = 1e-8  # of an ordinary curvature, for directions in which the loss is level
 
 
-def propose(problem: Problem, loss: Loss) -> Proposals:
-    rows, basis, sample = problem.orders.tally.rows, problem.basis, problem.orders.preview(4000)
-    assert basis.levels is not None
-    anchor, units = first_anchor(problem, loss, sample)
-    share = (2000 + (6 if _has_edges(loss, units) else 2) * basis.rank) / rows
-    in_doubt = math.inf
-    for number in range(_MOST_STEPS if share < _MOST_SHARE else 0):
-        step = _newton_step(problem, loss, anchor, units)
-        with np.errstate(all="ignore"):
-            move = basis @ step
-            if not kernel.active.miss_bound((anchor + move)[None], problem.orders.tally.bounds) < MAX_MISS:
-                return
-        anchor = anchor + move
-        units = units_at(problem, loss, sample, anchor)
-        last, in_doubt = in_doubt, _share_in_doubt(problem, loss, sample, anchor, _ERROR_LEFT * move)
-        if in_doubt < max(share / 2, _CHEAP_SHARE) or (number > 3 and in_doubt > 0.8 * last):
-            break
-    share += in_doubt + min(in_doubt, _CHEAP_SHARE)
+class _Anchor(NamedTuple):
+    weights: Floats
+    step: Floats  # the last one, in z
+    error_left: float  # over that step
 
-    level_rows = np.maximum(basis.levels.shares * rows, 1)
+
+def propose(problem: Problem, loss: Loss) -> Proposals:
+    rows, sample = problem.orders.tally.rows, problem.orders.preview(4000)
+    weights, units = first_anchor(problem, loss, sample)
+    share = (2000 + (6 if _has_edges(loss, units) else 2) * problem.basis.rank) / rows
+    anchor = _descend(problem, loss, sample, weights, units, share) if share < _MOST_SHARE else None
     for _ in range(_MOST_ROUNDS):
-        if not share < _MOST_SHARE:
+        if anchor is None or not share < _MOST_SHARE:
             return
-        rule = Dual(anchor)
+        rule, units = Dual(anchor.weights), units_at(problem, loss, sample, anchor.weights)
         band = band_holding(share, problem, loss, sample, rule, math.inf)
-        errors = np.abs(step[: len(level_rows)]) * np.minimum(_ERROR_LEFT + 10 / np.sqrt(level_rows), 3)
-        if (reduced := _reduced(problem, loss, rule, band, units, errors)) is None:
+        # Where rows tie in masses, a share of them says nothing about how far off the anchor is.
+        width = max(band.width, units.miss / math.sqrt(rows))
+        band = band._replace(width=width + 1.5 * anchor.error_left * _width_of(problem, sample, anchor.step)[0])
+        if (reduced := _reduced(problem, loss, rule, band, units, anchor)) is None:
             return
-        if (solver := solved(problem, reduced, units, band)) is None:
-            share *= 3
-            continue
-        yield (proposal := proposal_of(problem, solver, rule))
-        anchor, step, share = proposal.weights, solver.z, 1.5 * share
+        if solver := solved(problem, reduced, units, band):
+            yield (proposal := proposal_of(problem, solver, rule))
+            anchor = _Anchor(proposal.weights, solver.z, _ERROR_LEFT)
+        share = max(share, reduced.program.rows.rows / rows) * (1.5 if solver else 3)
+
+
+def _descend(
+    problem: Problem, loss: Loss, sample: Block, weights: Floats, units: Units, share: float
+) -> _Anchor | None:
+    """Until the rows that the last step leaves in doubt are few beside `share`, or the steps stop shrinking."""
+    in_doubt = math.inf
+    for number in range(_MOST_STEPS):
+        step = _newton_step(problem, loss, weights, units)
+        with np.errstate(all="ignore"):
+            weights = weights + problem.basis @ step
+        if not kernel.active.miss_bound(weights[None], problem.orders.tally.bounds) < MAX_MISS:
+            return None
+        units = units_at(problem, loss, sample, weights)
+        width, lengths = _width_of(problem, sample, _ERROR_LEFT * step)
+        # The share within an ordinary miss of a breakpoint gives their density, however the rows are bunched.
+        density = np.mean(loss.room(kernel.active.misses(sample, weights)[0]) <= units.miss) / units.miss
+        last, in_doubt = in_doubt, width * lengths.mean() * max(density, 0.1 / units.miss)
+        if in_doubt < max(share / 3, _CHEAP_SHARE):
+            break
+        if number >= 2 and in_doubt > 0.7 * last and in_doubt < 0.5:  # it steps to and fro across masses of ties
+            return _Anchor(weights, step, 1.0)
+    return _Anchor(weights, step, _ERROR_LEFT)
 
 
 def _has_edges(loss: Loss, units: Units) -> bool:
@@ -93,17 +109,19 @@ def _smoothed_sums(loss: Loss, weights: Floats, metric: Metric, miss: float, per
     return kernel.active.smoothed_sums(block, loss, weights, metric, miss, per_row)
 
 
-def _share_in_doubt(problem: Problem, loss: Loss, sample: Block, anchor: Floats, move: Floats) -> float:
-    """Of the rows in a band that is as wide as such a move, in all but the very last rows."""
+def _width_of(problem: Problem, sample: Block, step: Floats) -> tuple[float, Floats]:
+    """That of a band as wide as what the step does to all but the very last rows; and the rows' lengths."""
     lengths = np.sqrt(kernel.active.squared_lengths(sample, problem.basis.metric)) + 1e-100
-    width = np.quantile(np.abs(sample.project(move[None]).column(0)) / lengths, 0.99, method="higher")
-    return float(np.mean(loss.room(kernel.active.misses(sample, anchor)[0]) <= width * lengths))
+    widths = np.abs(sample.project((problem.basis @ step)[None]).column(0)) / lengths
+    return float(np.partition(widths, at := int(0.99 * len(widths)))[at]), lengths
 
 
-def _reduced(problem: Problem, loss: Loss, rule: Dual, band: Band, units: Units, errors: Floats) -> Reduced | None:
+def _reduced(problem: Problem, loss: Loss, rule: Dual, band: Band, units: Units, anchor: _Anchor) -> Reduced | None:
     """With each level's band as wide as its error. None if too many rows are near, or none."""
     rows, metric, levels = problem.orders.tally.rows, problem.basis.metric, problem.basis.levels
     assert levels is not None and metric.inverse is not None
+    errors_left = np.minimum(anchor.error_left + 10 / np.sqrt(np.maximum(levels.shares * rows, 1)), 3)
+    errors = np.abs(anchor.step[: len(errors_left)]) * errors_left
     if any(min(-term.low, term.high) < math.inf for term in loss.terms):
         band = band._replace(rarest=math.sqrt(rows / _RARE_ROWS))
     # A band's width goes by the root of a row's leverage, so a level's is widened through its entry of the inverse.
