@@ -38,8 +38,8 @@ def bottom(problem: Problem, column: int, loss: Loss) -> tuple[float, float, flo
 
     # A flat bottom lasts until some miss meets a kink or enters a bend or, under max, grows to be the largest.
     stretches = [(t.knot, t.knot) if t.kind is Kind.KINK else (t.knot + t.low, t.knot + t.high) for t in loss.terms]
-    leeway = partial(_leeway, weights, column, stretches if loss.is_mean else [(-least, least)], not loss.is_mean)
-    reaches = orders.scan([Operation(leeway, np.minimum, 60)], threads)[0] * [-1, 1]
+    reaches_from = partial(_reaches, problem, weights, column, stretches if loss.is_mean else [(-least, least)], loss)
+    reaches = reaches_from(value)
     if loss.is_curved and reaches.any():  # a bend narrower than rounding hides from that test
         halfway = with_values(weights, column, value + np.where(np.isfinite(reaches), reaches / 2, 0))
         slopes = tangents(orders, halfway, loss, threads)[1][:, column]
@@ -50,7 +50,20 @@ def bottom(problem: Problem, column: int, loss: Loss) -> tuple[float, float, flo
     reaches[np.abs(slopes) > np.where(np.isfinite(reaches), level, 0)] = 0
     if loss.charges_every_miss:
         reaches[np.isinf(reaches)] = 0
-    return value + float(reaches[0]), value + float(reaches[1]), least
+    ends = value + reaches
+    for side in np.flatnonzero(64 * np.abs(ends) < np.abs(reaches)):  # that sum cancelled, so measure from close by
+        close_by = ends[side] - reaches[side] * 2.0**-26
+        ends[side] = close_by + reaches_from(close_by)[side]
+    return float(ends[0]), float(ends[1]), least
+
+
+def _reaches(
+    problem: Problem, weights: Floats, column: int, stretches: list[tuple[float, float]], loss: Loss, value: float
+) -> Floats:
+    """How far the weight can move down and up from `value`."""
+    leeway = partial(_leeway, with_values(weights, column, np.array([value]))[0], column, stretches, not loss.is_mean)
+    reaches: Floats = problem.orders.scan([Operation(leeway, np.minimum, 60)], problem.threads)[0] * [-1, 1]
+    return reaches
 
 
 def _leeway(
