@@ -20,10 +20,6 @@ cdef double BOLD_STEP = 0.7
 # rounding from being chased along directions in which the loss is level.
 cdef double DAMPING = 1e-13
 
-# The barrier holds a row of weight s about mu / s from its kink, so it would fling a level of nearly weightless
-# rows far away. A row lighter than this is therefore followed as if it had this weight, and counts for its share.
-cdef double LEAST_WEIGHT = 1e-5
-
 
 cdef struct Slot:  # one term of a vector of rows
     vec a
@@ -33,7 +29,7 @@ cdef struct Slot:  # one term of a vector of rows
     vec p
     vec c
     vec unmet  # t - c a - p + q
-    vec share  # the row's weight over the one that it is followed with
+    vec share  # the row's weight over the one that it is followed with, which is at least its `least_weights`
     vec d
     vec da
     vec dq
@@ -76,7 +72,8 @@ cdef class InteriorPoint:
 
     def __init__(
         self, block, pattern, terms, const double[:, ::1] weights, const double[::1] blurs, const double[::1] linear,
-        hessian, double unit, double slope_unit, double weight_unit, double mu, bint finds_leaders
+        hessian, double unit, double slope_unit, double weight_unit, double mu, bint finds_leaders,
+        const double[::1] least_weights
     ):
         self.table, self.terms, self.padded = table_of(block), weights.shape[0], weights.shape[1]
         self.layout, self.factor = layout_of(pattern, self.table.features), Cholesky(pattern, self.table.features)
@@ -102,10 +99,10 @@ cdef class InteriorPoint:
             self.pairs += self.padded * (self.ranges[k].has_low + self.ranges[k].has_high)
             for i in range(self.padded):  # padding takes part too, as weightless rows of zeros
                 weight = weights[k, i] / weight_unit
-                large[k * self.padded + i] = max(weight, LEAST_WEIGHT)
+                large[k * self.padded + i] = max(weight, least_weights[i])
                 self.total_weight += weight
             for i in range(self.padded // LANES):
-                shares = load(&weights[k, i * LANES]) / splat(weight_unit * LEAST_WEIGHT)
+                shares = load(&weights[k, i * LANES]) / (splat(weight_unit) * load(&least_weights[i * LANES]))
                 self.slot(i * LANES, k).share = vmin(shares, splat(1))
         self.is_boxed = all([(term.low > -INFINITY) == (term.high < INFINITY) for term in terms])
         for i in range(count):

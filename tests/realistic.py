@@ -245,6 +245,7 @@ def run_loss(table, streamed, example, loss, timed):
 def main(first, count):
     warnings.simplefilter("error", RuntimeWarning)
     tally, slowdowns = Counter(), []
+    run(first)  # so that no timing includes an import
     with multiprocessing.get_context("fork").Pool(len(os.sched_getaffinity(0))) as pool:
         for table, outcomes in pool.imap(partial(run, timed=True), range(first, first + count)):
             for loss, outcome in outcomes.items():

@@ -20,6 +20,7 @@ EXACT = 1e-15
 _MOST_ITERATIONS = 200
 _BOLD_ITERATIONS = 40  # after these, only steps that are sure to converge
 _MOST_REFINEMENTS = 10
+_LEAST_WEIGHT = 1e-5
 _STIFF = 1e4  # in ordinary slopes for each ordinary miss
 _SLOT_COST = 150  # in each pass
 
@@ -93,6 +94,7 @@ class Solver:
             *units,
             mu,
             finds_leaders,
+            _least_weights(program, units),
         )
         categories = self.charted.categories
         cost = 12 * count + 2 * ADDING_COST * categories + _SLOT_COST * len(program.terms)
@@ -131,7 +133,9 @@ class Solver:
             self._iterations += 1
             if not method.advance(self._measure(), is_bold and self._iterations < _BOLD_ITERATIONS):
                 break
+            last_mu = method.mu
             method.assess(self._weigh())
+            is_bold = is_bold and method.mu < 2 * last_mu  # bold steps can feed on their own errors
         self.z, self.multipliers, self.freedom = method.solution(_STIFF)
         return method.distance() <= farthest and method.infeasibility <= max(10 * tolerance, 1e-7)
 
@@ -218,6 +222,21 @@ class Solver:
 
         gram: Floats = self._pass(summarise, add, self._gram_cost, makes_gram=True)()
         return gram
+
+
+def _least_weights(program: Program, units: Units) -> Floats:
+    """The least weight that each row is followed with, in ordinary ones. A lighter row counts for its share.
+
+    The barrier holds a row of weight s about mu / s from its kink, so it would fling a level of nearly weightless
+    rows far away. The rows of a light level are lifted alike, since one that lacked its due pull would block the steps.
+    """
+    rows, least = program.rows, np.full(program.weights.shape[1], _LEAST_WEIGHT)
+    if rows.weighted and program.basis.levels:
+        weights = program.weights[0] / units.weight
+        lightest = kernel.active.column_sums(rows, weights, False)[rows.code_rows()[0]].min(axis=1)
+        lifted = weights[: rows.rows] / lightest.clip(1e-300, 1)
+        least[: rows.rows] = np.where(lifted > 0, np.maximum(lifted, 1e-30), _LEAST_WEIGHT)
+    return least
 
 
 def _merge_predictions(a: Floats, b: Floats) -> Floats:

@@ -18,6 +18,7 @@ _MOST_PAIRS = 1 << 20  # up to here, the Gram matrix has room for every pair, wh
 _LEAST_SHARE = 1e-280
 _ROUNDED_COUNT = 1e-12  # of all the rows; a true pivot of the counts is a fair part of one row
 _FAINT = 1e-13  # of a level's own weight
+_WEAK = 1e-7  # likewise
 
 
 class Pattern(NamedTuple):
@@ -79,9 +80,34 @@ class Levels:
         else:
             self._leave_out_dependent(counts, np.full(len(self.shares), float(orders.tally.rows)), _ROUNDED_COUNT)
             self._leave_out_dependent(gram, self.shares, _FAINT)
+        self._is_weighted = counts is not None
+        self._factorise()
+
+    def _factorise(self) -> None:
         self._factor = kernel.active.Cholesky(self.pattern, 0)
-        self._factor.factorise(gram, 0, 0)
+        self._factor.factorise(self._gram, 0, 0)
         self.rank = int(np.count_nonzero(self.pattern.shares))
+
+    def give_up_weak_directions(self) -> Floats:
+        """Stop moving levels that only light rows tell apart from the others. Gives those moves, orthonormal.
+
+        Cholesky's method would lose sight of such a direction once the heavy rows are stiff, unless it is an axis.
+        """
+        was_moving = self.pattern.shares > 0
+        if self._is_weighted:
+            self._leave_out_dependent(self._gram, self.shares, _WEAK)
+        weak = np.flatnonzero(was_moving & (self.pattern.shares == 0))
+        moves = np.zeros((len(weak), len(self.shares)))
+        if len(weak) == 0:
+            return moves.T
+        self._factorise()
+        moves[np.arange(len(weak)), weak] = 1 / np.sqrt(self.shares[weak])
+        moves -= self.solve(self._times_gram(moves))
+        squares, axes = np.linalg.eigh(moves @ self._times_gram(moves).T)
+        return moves.T @ (axes / np.sqrt(np.maximum(squares, _FAINT)))
+
+    def _times_gram(self, moves: Floats) -> Floats:
+        return np.array([kernel.active.gram_times(self.pattern, 0, self._gram, move) for move in moves])
 
     def _leave_out_dependent(self, gram: Floats, sizes: Floats, floor: float) -> None:
         """Of levels that depend on one another, the heaviest is left out, which leaves the rest well conditioned."""

@@ -105,13 +105,15 @@ class Problem:
         """Give the levels back what was partialled out of each column."""
         levels, known, of_numbers, dense = partialled.levels, partialled.known, partialled.fits[:-1], self.basis.dense
         dense[: len(levels.shares)] = -of_numbers.T @ dense[known]
-        self.basis, move = Basis(dense, levels), np.zeros(len(self.start))
+        move = np.zeros(len(self.start))
         move[: len(levels.shares)] = partialled.fits[-1] - self.least_squares[known] @ of_numbers
         levels.rebase(move)
         self.least_squares += move
         self.undetermined = np.union1d(self.undetermined, levels.undetermined(-null_moves @ of_numbers[places]))
         intercept = self.free[-1:] if levels.intercept not in known else free[:0]
         self.columns = np.concatenate([intercept, self.columns, free[self.sizes[free] > 0]])
+        weak = np.pad(levels.give_up_weak_directions(), ((0, len(move) - len(levels.shares)), (0, 0)))
+        self.basis = Basis(np.hstack([dense, weak]), levels)
 
     @property
     def may_fit_exactly(self) -> bool:
