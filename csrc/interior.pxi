@@ -20,6 +20,10 @@ cdef double BOLD_STEP = 0.7
 # rounding from being chased along directions in which the loss is level.
 cdef double DAMPING = 1e-13
 
+# Beside a row on a kink, whose d grows without end, the curvature of a bend would be lost in Cholesky's method. So
+# there a kink's c is a proximal term on its multiplier (Friedlander and Orban, 2012): this share of the bend's c.
+cdef double PROXIMAL_SHARE = 1e-10
+
 
 cdef struct Slot:  # one term of a vector of rows
     vec a
@@ -67,6 +71,7 @@ cdef class InteriorPoint:
     cdef size count, terms, padded, restart_count
     cdef double unit, force, pairs, total_weight, start_mu, target, second_order, kept, primal_step, dual_step
     cdef bint finds_leaders, is_fresh, is_linear, is_boxed
+    cdef double proximal_c
     cdef object owned
     cdef readonly double mu, infeasibility, mean_multiplier
 
@@ -104,6 +109,8 @@ cdef class InteriorPoint:
             for i in range(self.padded // LANES):
                 shares = load(&weights[k, i * LANES]) / (splat(weight_unit) * load(&least_weights[i * LANES]))
                 self.slot(i * LANES, k).share = vmin(shares, splat(1))
+        bends = [self.ranges[k].c for k in range(self.terms) if not self.ranges[k].is_kink]
+        self.proximal_c = min(PROXIMAL_SHARE * min(bends), 1e-3) if bends else 0
         self.is_boxed = all([(term.low > -INFINITY) == (term.high < INFINITY) for term in terms])
         for i in range(count):
             self.linear[i] = linear[i] / self.force
@@ -131,6 +138,7 @@ cdef class InteriorPoint:
             t = choose(less(zero, s.share), t, splat(-1e30))
         if r.is_kink:  # rounded off over the miss's rounding, or else masses of ties would be told apart by it
             s.c = vmin(load(self.blurs + row) / splat(self.unit), splat(1e-3)) / (high - low)
+            s.c = vmax(s.c, splat(self.proximal_c) / weight)
             s.a = by_sign(t, low, high if r.has_high else low)
         else:
             s.c = splat(r.c) / weight
@@ -150,6 +158,8 @@ cdef class InteriorPoint:
             s.q -= vmin(excess, zero)
         else:
             s.unmet += vmin(excess, zero)
+        if r.is_kink and self.proximal_c:
+            s.unmet += s.c * s.a
 
     cdef inline void take_step(self, Slot* s, const Range* r) noexcept nogil:
         """A slot that the step would carry past a bound stops short of it."""
@@ -160,7 +170,7 @@ cdef class InteriorPoint:
             step, lift = vmax(step, (kept - splat(1)) * s.below), vmax(lift, kept * q - s.q)
         if r.has_high:
             step, lift = vmin(step, (splat(1) - kept) * s.above), vmax(lift, kept * p - s.p)
-        s.a, s.unmet = s.a + step, vfma(s.c, wanted - step, s.unmet)
+        s.a, s.unmet = s.a + step, vfma(s.c, wanted if r.is_kink and self.proximal_c else wanted - step, s.unmet)
         if r.has_low:  # lifting both slacks alike leaves their difference, and so the row's equation, as it is
             s.below, s.q = s.below + step, vmax(s.q + lift, kept * q)
         if r.has_high:

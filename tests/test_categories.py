@@ -283,3 +283,12 @@ def test_a_hundred_thousand_levels(many_levels):
 def test_typed_categories_read_as_their_text_does(column):
     orders = fl.read({"day": column, "y": [1, 2, 3, 4]}, "y", categorical=["day"], missing="drop")
     np.testing.assert_array_equal(fl.predict(orders, {"day=b": 5, "intercept": 1}), [6, 1, np.nan, 6])
+
+
+@pytest.mark.parametrize("loss", ["0.0001*mse+mae", "huber:1000+1000*late"])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_faint_curvature_chooses_among_the_minima_of_a_kink(loss, seed):
+    rng = np.random.default_rng(seed)
+    X, categories = rng.lognormal(size=(3000, 1)), [(count, rng.integers(count, size=3000)) for count in (500, 50)]
+    y = 100 + 2 * X[:, 0] + sum(rng.normal(0, 3, n)[each] for n, each in categories) + rng.normal(size=3000)
+    assert_same_fit(twins_of(X, categories, y / (1 if "mse" in loss else 10)), loss)
