@@ -83,3 +83,21 @@ def test_the_regressor_takes_typed_categories(library):
         model.predict(frame([10], ["Mon"], [8]))
     with pytest.raises(TypeError, match="fitted on a dataframe"):
         model.predict([[0, 1, 7]])
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.cut([1, 6, 11] * 2, [0, 5, 10, 15]),
+        pd.Categorical(pd.to_timedelta([0, 1, 2] * 2, "h")),
+        pd.Categorical(pd.to_datetime([0, 1, 2] * 2, unit="D").to_period("D")),
+        pd.Categorical([1.0, 2.5, 3.0] * 2),
+        pd.Categorical([7, 8, 9] * 2, range(100_001)),
+    ],
+    ids=["intervals", "durations", "periods", "floats", "a slice of too many"],
+)
+def test_the_regressor_takes_levels_of_any_type(column):
+    X = pd.DataFrame({"level": column})
+    model = Regressor().fit(X, [1, 5, 20, 3, 7, 22])
+    assert model.coef_ == approx([4, 19])
+    assert model.predict(X[1:3]) == approx([6, 21])

@@ -13,6 +13,7 @@ from .analysis.fit import fit
 from .analysis.predict import predict
 from .data.arrays import named_columns
 from .data.dataset import Dataset
+from .data.schema import MAX_LEVELS
 from .engine.block import Floats
 from .reading import read
 
@@ -64,7 +65,7 @@ class Regressor(RegressorMixin, BaseEstimator):
 
     def _read(self, X: Any, y: Any, sample_weight: Any, levels: dict[str, Any]) -> Dataset:
         check_consistent_length(X, y, sample_weight)
-        features = named_columns(X) or {}
+        features = {name: _with_named_levels(column) for name, column in (named_columns(X) or {}).items()}
         columns = features | {_TARGET: column_or_1d(y, warn=True)}
         if sample_weight is not None:
             columns[_SAMPLE_WEIGHT] = column_or_1d(sample_weight)
@@ -85,9 +86,18 @@ def _typed_levels(X: Any) -> dict[str, list[Any]]:
     levels = {}
     for column in frame.iter_columns() if isinstance(frame, nw.DataFrame) else ():
         if column.dtype in (nw.Enum, nw.Categorical) and frame.implementation.is_pandas_like():
-            levels[str(column.name)] = list(column.to_native().dtype.categories)
+            levels[str(column.name)] = _with_named_levels(column.to_native()).dtype.categories.tolist()
         elif isinstance(column.dtype, nw.Enum):
             levels[str(column.name)] = list(column.dtype.categories)
         elif column.dtype == nw.Categorical:  # polars shares one list of levels among all its columns
             levels[str(column.name)] = sorted(set(column.drop_nulls().to_list()))
     return levels
+
+
+def _with_named_levels(column: Any) -> Any:
+    """A pandas category may hold any objects, such as intervals. A slice of a table still lists all the table's."""
+    if not hasattr(getattr(column, "dtype", None), "ordered"):
+        return column
+    if len(column.dtype.categories) > MAX_LEVELS:
+        column = column.cat.remove_unused_categories()
+    return column if column.dtype.categories.inferred_type == "string" else column.cat.rename_categories(str)

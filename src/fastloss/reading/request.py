@@ -138,5 +138,6 @@ def _levels(column: str, levels: Sequence[Any] | None) -> tuple[str, ...] | None
         raise TypeError(f"the levels of {column!r} must be a list, with the baseline first")
     labels = tuple(map(level_name, levels))
     if not labels or len(set(labels)) < len(labels):
-        raise ValueError(f"the levels of {column!r} must be one or more, and all different")
+        twice = "".join(f", but two read as {label!r}" for label, _ in Counter(labels).most_common(1))
+        raise ValueError(f"the levels of {column!r} must be one or more, and all different{twice}")
     return labels
