@@ -268,6 +268,15 @@ def test_a_hundred_thousand_levels(many_levels):
     assert len(repr(found.weights)) < 500
 
 
+def test_a_landscape_holds_no_table_of_the_frozen_levels(many_levels):
+    orders = fl.read(many_levels, "y", categorical=["id"])
+    weights, axes = np.arange(100_000) % 7.0, {"intercept": np.arange(101) / 3, "id=5": np.arange(101) - 50}
+    with mock.patch("fastloss.show.pictures.landscape") as draw:
+        fl.plots.landscape(orders, weights, axes, "mae")
+    weights[[-1, 4]] = 10, 20
+    assert draw.call_args.args[1]["mae"][30, 70] == approx(fl.evaluate(orders, weights, "mae"), rel=1e-13)
+
+
 @pytest.mark.parametrize(
     "column",
     [
@@ -285,7 +294,7 @@ def test_typed_categories_read_as_their_text_does(column):
     np.testing.assert_array_equal(fl.predict(orders, {"day=b": 5, "intercept": 1}), [6, 1, np.nan, 6])
 
 
-@pytest.mark.parametrize("loss", ["0.0001*mse+mae", "huber:1000+1000*late"])
+@pytest.mark.parametrize("loss", ["0.0001*mse+mae", "0.001*huber:1000+late"])
 @pytest.mark.parametrize("seed", range(4))
 def test_a_faint_curvature_chooses_among_the_minima_of_a_kink(loss, seed):
     rng = np.random.default_rng(seed)

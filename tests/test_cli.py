@@ -251,3 +251,12 @@ def test_flights_agree_with_numpy(real_data):
         scores = np.concatenate([abs(each) ** power @ pairs.to_numpy() / pairs.sum() for each in misses])
         assert result["best"][loss][0]["index"] == scores.argmin()
         assert result["losses"][loss] == approx(scores.min(), rel=1e-12)
+
+
+def test_a_grid_beside_many_frozen_levels(tmp_path):
+    levels = np.arange(30_000)
+    (orders := tmp_path / "o.csv").write_text("id,km,y\n" + "".join(f"{i},{i % 5},{3 * (i % 5) + 8}\n" for i in levels))
+    fl.fit(fl.read(orders, "y", categorical=["id"]), "mse", fixed={"km": 3}).weights.save(saved := tmp_path / "w.json")
+    grids = "--grid", "km=0:10:0.1", "--grid", "intercept=0:10:0.1"
+    (best,) = run_json("score", orders, "--target", "y", "--weights", saved, *grids, "--top", 1)["best"]["mae"]
+    assert (best["index"], best["weights"]["km"], best["weights"]["intercept"]) == (30 * 101 + 80, 3, 8)

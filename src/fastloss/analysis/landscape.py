@@ -11,7 +11,7 @@ from ..data.candidates import as_one_set
 from ..data.orders import Orders
 from ..show import pictures
 from .evaluate import evaluate
-from .grid import axis_values, grid
+from .grid import axis_values, sparse_grid
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,7 +28,7 @@ def landscape(
     if min(shape) < 2:
         raise ValueError("a landscape needs at least two values of each weight")
     pictures.picture_format(path)
-    sets, current = grid(orders, weights, axes), as_one_set(orders, weights)
+    current, sets = as_one_set(orders, weights), sparse_grid(orders, weights, axes)
     scores = {name: evaluate(orders, sets, name).reshape(shape) for name in ([loss] if isinstance(loss, str) else loss)}
     across, up = (current[orders.schema.slot(name)] for name in axes)
     return pictures.landscape(axes, scores, (across, up), path)

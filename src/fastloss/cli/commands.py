@@ -9,7 +9,9 @@ from typer import Argument, Option
 
 import fastloss as fl
 
+from ..analysis.grid import sparse_grid
 from ..analysis.sweep import side_by_side
+from ..data.candidates import Variations
 from ..data.orders import Orders
 from ..engine.block import Floats
 from ..engine.threads import positive_count
@@ -71,11 +73,12 @@ def score(
         raise ValueError("--plot draws a landscape, which needs two --grid options; sweep draws one weight")
     if not (candidates or grid):
         shared.most_loaded = 1e8
+    sets: Floats | Variations
     if candidates:
         orders, sets = _open_for_table(shared, files, candidates, outputs)
     else:
         orders, base, axes = _open_for_grid(shared, files, text, grid, outputs)
-        sets = fl.grid(orders, base, axes)
+        sets = sparse_grid(orders, base, axes)
         if plot:
             fl.plots.landscape(orders, base, axes, losses, plot)
     results = fl.best(orders, sets, losses, top=top, threads=shared.threads).values()
@@ -101,7 +104,7 @@ def _open_for_grid(
     shared: Shared, files: list[str], text: str | None, grid: list[str] | None, outputs: list[str | None]
 ) -> tuple[Orders, dict[str, float], dict[str, Floats]]:
     given = parsing.weights(text) if text else fl.Weights({})
-    axes = parsing.grids(grid or (), len(given) or len(grid or ()))
+    axes = parsing.grids(grid or (), sum("=" not in name for name in given) or len(grid or ()))
     unnamed = {name: values[0] for name, values in axes.items() if name not in given}
     base = fl.Weights({**given, **unnamed}, given.categories)
     orders = open_for(shared, files, [base], outputs)
@@ -159,7 +162,7 @@ def sweep(
     if values is None and len(losses) > 1:  # one range that shows every loss's minimum
         spans = [each.values for each in results]
         values = np.linspace(np.min(spans), np.max(spans), len(spans[0]))
-        sets = fl.grid(orders, base, {name: values})
+        sets = sparse_grid(orders, base, {name: values})
         results = [
             replace(each, values=values, losses=fl.evaluate(orders, sets, each.loss_name, threads=shared.threads))
             for each in results

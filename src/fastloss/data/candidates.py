@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .. import kernel
-from ..engine.block import Floats
+from ..engine.block import Floats, Ints
 from .arrays import as_array, named_columns
 from .orders import Orders, check_orders
 from .schema import Schema, listing
@@ -21,10 +21,32 @@ MAX_MISS = 1e300
 _FLOAT64 = np.dtype(np.float64)
 
 
+class Variations:
+    """Sets in the order of the names that differ from `base` only at `positions`, kept without their full table."""
+
+    def __init__(self, base: Floats, positions: Ints, values: Floats) -> None:
+        self.base, self.positions, self.values = base, positions, values
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: slice | Ints) -> Floats:
+        check_set_count(len(values := self.values[rows]), len(self.base))
+        sets = np.tile(self.base, (len(values), 1))
+        sets[:, self.positions] = values
+        return sets
+
+    def take(self, positions: Ints, axis: int) -> Floats:
+        """Some columns, as an array's method gives them."""
+        own = dict(zip(self.positions.tolist(), self.values.T, strict=True))
+        columns = [own.get(at, np.broadcast_to(self.base[at], len(self))) for at in positions.tolist()]
+        return np.stack(columns, axis) if columns else np.empty((len(self), 0))
+
+
 def as_sets(orders: Orders, weights: Any) -> tuple[Floats, bool]:
     """A checked (sets, slots) array, and whether `weights` was one set rather than a list of them."""
     sets, single = in_order_of_names(orders, weights)
-    return checked_slots(orders, sets), single
+    return checked_slots(orders, sets[:]), single
 
 
 def checked_slots(orders: Orders, sets: Floats) -> Floats:
@@ -33,11 +55,13 @@ def checked_slots(orders: Orders, sets: Floats) -> Floats:
     return sets
 
 
-def in_order_of_names(orders: Orders, weights: Any) -> tuple[Floats, bool]:
+def in_order_of_names(orders: Orders, weights: Any) -> tuple[Floats | Variations, bool]:
     """Like `as_sets`, with a column for each of the orders' names, and with only the shape checked."""
     check_orders(orders)
     schema = orders.schema
     if type(weights) is not np.ndarray or weights.dtype is not _FLOAT64:
+        if isinstance(weights, Variations):
+            return weights, False
         weights = _to_array(schema, weights)
     count, single = len(schema.names), weights.ndim == 1
     if weights.ndim not in (1, 2) or weights.shape[-1] != count:
@@ -124,10 +148,7 @@ def is_named(weights: Any) -> bool:
 
 
 def by_name(weights: Any) -> dict[str, Any]:
-    values = {str(name): value for name, value in weights.items()}
-    if len(values) < len(weights):
-        raise ValueError("a weight is named more than once")
-    return values
+    return dict(zip(_positions(weights.keys()), (value for _, value in weights.items()), strict=True))
 
 
 def _to_array(schema: Schema, weights: Any) -> Floats:
@@ -136,9 +157,19 @@ def _to_array(schema: Schema, weights: Any) -> Floats:
     if isinstance(weights, list | tuple):
         if any(type(each) not in (float, list) and is_named(each) for each in weights):
             weights = [_in_order(schema, each) if is_named(each) else each for each in weights]
+    elif hasattr(weights, "iloc") and (table := np.asarray(weights)).dtype.kind == "f":
+        # pandas is slow to hand over columns one by one, and a category may give it 100,000.
+        return real_numbers(table[:, _in_order(schema, _positions(weights.columns))], "the weights")
     elif (columns := named_columns(weights)) is not None:
         return real_numbers([as_array(each, "the weights") for each in _in_order(schema, columns)], "the weights").T
     return real_numbers(weights, "the weights")
+
+
+def _positions(names: Collection[Any]) -> dict[str, int]:
+    positions = {str(name): at for at, name in enumerate(names)}
+    if len(positions) < len(names):
+        raise ValueError("a weight is named more than once")
+    return positions
 
 
 def _in_order(schema: Schema, weights: Mapping[str, Any]) -> list[Any]:
