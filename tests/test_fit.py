@@ -238,3 +238,19 @@ def test_medians_on_a_knife_edge_between_masses_of_ties(groups):
     y = np.floor(2 * rng.normal(size=len(group)) + group)
     least = sum(abs(y[group == each] - np.median(y[group == each])).sum() for each in range(groups)) / len(y)
     assert fl.fit(fl.Dataset(group[:, None] == np.arange(1, groups), y), "mae").loss == approx(least, rel=1e-13)
+
+
+@pytest.mark.parametrize("loss", ["mae", "huber:2", "expectile:0.8", "max", "mape"])
+@pytest.mark.parametrize("trait", ["plain", "weighted", "a copy", "timestamps", "huge", "exact"])
+def test_wide_tables_fit_as_they_do_without_their_shortcuts(loss, trait, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.gamma(2, 2, (12_000, 70))
+    y = X.sum(axis=1) + rng.standard_t(3, len(X)) * (trait != "exact")
+    X[:, 5] = {"a copy": X[:, 4], "timestamps": 1.7e9 + X[:, 5], "huge": 1e200 * X[:, 5]}.get(trait, X[:, 5])
+    orders = fl.Dataset(X, y, sample_weight=X[:, 0] if trait == "weighted" else None)
+    ours = fl.fit(orders, loss)
+    for module in ("problem", "tame"):
+        monkeypatch.setattr(f"fastloss.solvers.{module}.WIDE", 1000)
+    plain = fl.fit(orders, loss)
+    assert ours.loss == approx(plain.loss, rel=1e-6 if trait == "timestamps" else 1e-12, abs=1e-12)
+    assert ours.undetermined == plain.undetermined

@@ -16,7 +16,7 @@ from ..data.candidates import with_zero_column
 from ..data.narrowed import projected
 from ..data.orders import Orders
 from ..engine.block import Block, Floats
-from ..engine.scan import Operation, scan_block
+from ..engine.scan import Operation, add, scan_block
 from ..losses import Loss, parse_loss
 from .tile import Route, pair_cost, tile_route
 
@@ -46,6 +46,26 @@ def factor_operation(orders: Orders, matrix: Floats | None = None, weighted: boo
 
 def triangle_of(orders: Orders, threads: int | None) -> Floats:
     return finite(orders.scan([factor_operation(orders)], threads)[0])
+
+
+def rough_triangle(orders: Orders, weighted: bool, threads: int | None) -> Floats | None:
+    """By Cholesky's method, in a third of the time, to about 6 digits. None if the columns are too nearly collinear."""
+    features = len(orders.schema.numbers)
+    operation = Operation(partial(_gram, weighted), add, row_cost(features) / 3, 24 * features + 256, 1 << 17)
+    gram = orders.scan([operation], threads)[0]
+    if not ((squares := gram.diagonal()) > 1e-250).all() or not np.isfinite(gram).all():
+        return None
+    scaled = gram / np.outer(np.sqrt(squares), np.sqrt(squares))
+    return np.linalg.cholesky(scaled).T * np.sqrt(squares) if np.linalg.eigvalsh(scaled)[0] > 1e-8 else None
+
+
+def _gram(weighted: bool, block: Block) -> Floats:
+    """The lower triangle, for the columns [1 X y]."""
+    count, factors = block.features + 1, block.padded(block.row_weights() if weighted else 1.0)
+    sums, gram = kernel.active.column_sums(block, factors, False), np.zeros((count + 1, count + 1))
+    gram[1:, 1:] = kernel.active.gram(block, None, count, factors).reshape(count, count)
+    gram[:, 0] = sums[-1], *sums[:-1], np.einsum("i,i", block.column(count - 1), factors[: block.rows])
+    return gram
 
 
 def finite(triangle: Floats) -> Floats:

@@ -71,6 +71,10 @@ class QuasiNewton:
             self.weights = self.weights - self._basis @ (self._inverse @ gradient) * self._units.miss
         return length
 
+    def step_for(self, gradient: Floats) -> Floats:
+        """By weight, like the gradient."""
+        return self._basis @ (self._inverse @ (gradient @ self._basis)) * (-self._units.miss / self._units.slope)
+
     def _look(self, tangent: Tangent, weights: Floats) -> tuple[float, Floats]:
         value, gradient = tangent(weights)
         return value, gradient @ self._basis / self._units.slope

@@ -21,6 +21,8 @@ from .basis import Basis
 from .partialling import Partialled
 from .rank import FAINT, independent, null_blends, without_faint_rows
 
+WIDE = 64  # columns; from here, a pass that multiplies each by each costs more than a dozen that do not
+
 
 class Problem:
     """The weights in the ascending slots `free` may move, and the others stay as in `start`.
@@ -37,7 +39,7 @@ class Problem:
         weighted = loss.is_mean and orders.schema.sample_weight is not None
         free_levels = free[: free.searchsorted(orders.schema.levels)]
         partialled = Partialled(orders, start, free, weighted, threads) if len(free_levels) else None
-        table, known = (partialled.table, partialled.known) if partialled else self._factor(weighted)
+        table, known = (partialled.table, partialled.known) if partialled else self._factor(weighted, loss)
         check_range(orders, start[None])
         self.total_weight = orders.tally.weight * orders.mean_reweighting if weighted else orders.tally.rows
         self._measure(table, known, partialled)
@@ -48,7 +50,7 @@ class Problem:
         places = known.searchsorted(usable)
         scaled = table[:, places] / self.sizes[usable]
         if weighted and len(usable) and np.linalg.svd(scaled, compute_uv=False)[-1] < FAINT:
-            evenly = partialled.unweighted_table() if partialled else self._factor(False)[0]
+            evenly = partialled.unweighted_table() if partialled else self._factor(False, loss)[0]
             scaled = without_faint_rows(scaled, evenly[:, places] / self.sizes[usable], 1.0 if partialled else 0.0)
         needed, tangled = independent(scaled)
         self.columns = usable[needed]
@@ -61,7 +63,7 @@ class Problem:
         if not (np.isfinite(self.least_squares).all() and np.isfinite(self.basis.dense).all()):
             raise ValueError("the best weights overflow on these orders. Rescale the columns")
 
-    def _factor(self, weighted: bool) -> tuple[Floats, Ints]:
+    def _factor(self, weighted: bool, loss: Loss) -> tuple[Floats, Ints]:
         """The factor with a column for each of some weights, then one for the target; and those weights."""
         orders, features = self.orders, len(self.start) - 1
         moving, matrix = self.free[self.free < features], None
@@ -70,9 +72,10 @@ class Problem:
             matrix = narrowing(self.start, moving)
         else:
             moving = np.arange(features)
-        if matrix is None and weighted == (orders.schema.sample_weight is not None):
-            triangle = factor.triangle_of(orders, self.threads)
-        else:
+        triangle = None
+        if matrix is None and features >= WIDE and not loss.is_squares:  # it is then only a start, and a basis
+            triangle = factor.rough_triangle(orders, weighted, self.threads)
+        if triangle is None:
             triangle = factor.finite(orders.scan([factor.factor_operation(orders, matrix, weighted)], self.threads)[0])
         return factor.by_weight(triangle) / abs(triangle[0, 0]), np.append(moving, features)
 

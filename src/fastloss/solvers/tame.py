@@ -8,6 +8,8 @@ from __future__ import annotations
 import math
 from functools import partial
 
+import numpy as np
+
 from .. import kernel
 from ..engine.block import Block, Floats
 from ..losses import Kind, Loss
@@ -15,11 +17,12 @@ from ..scoring.tangents import tangents
 from .anchor import QuasiNewton, first_anchor
 from .certificate import Proposals
 from .direct import proposal_of
-from .dual import Dual
-from .problem import Problem
+from .dual import Dual, Proposal
+from .problem import WIDE, Problem
 from .reduction import band_holding, linearise, reduce, solved
 
 _MOST_SHARE = 0.25
+_MOST_CORRECTIONS = 3
 
 
 def is_worth_a_try(problem: Problem) -> bool:
@@ -34,13 +37,17 @@ def is_worth_a_try(problem: Problem) -> bool:
 def propose(problem: Problem, loss: Loss) -> Proposals:
     rows, count = problem.orders.tally.rows, problem.basis.rank
     size = int(max(4000 + 200 * count, 4 * math.sqrt(rows * count), rows / 64 / count))
-    sample = problem.orders.preview(size if 4 * size < rows else 1000)
+    is_wide = count >= WIDE
+    starts_on_sample = (32 if is_wide else 4) * size < rows  # gathering wide rows costs several passes
+    sample = problem.orders.preview(size if starts_on_sample else 1000 + 10 * count * is_wide)
     anchor, units = first_anchor(problem, loss, sample)
     search = QuasiNewton(problem.basis.dense, anchor, units)
     length = math.inf
-    if 4 * size < rows:
+    if starts_on_sample:
         error = 0.5 * math.sqrt(count / size)  # of the sample's gradient
         length = 2 * error + search.descend(partial(_sample_tangent, loss, sample), error / 5)
+    if is_wide and not loss.is_kinked:
+        yield from _by_gradients_alone(problem, loss, search)
     share_per_length = 3 * min(math.sqrt(count), 4)  # of the rows whose segment a gradient leaves in doubt
     least_share = (300 + 8 * count) / rows
     # Solving with this share of the rows costs about what another pass would.
@@ -65,6 +72,15 @@ def propose(problem: Problem, loss: Loss) -> Proposals:
         if solver.distance * units.miss > 5 * band.width * math.sqrt(count):
             return
         anchor = proposal.weights
+
+
+def _by_gradients_alone(problem: Problem, loss: Loss, search: QuasiNewton) -> Proposals:
+    """Without kinks, the quasi-Newton method can go all the way. The dual's shift takes the steps too fine to add."""
+    if search.descend(partial(_full_tangent, problem, loss), 1e-12) <= 1e-12:
+        shift = np.zeros(len(search.weights))
+        for _ in range(_MOST_CORRECTIONS):
+            verdict = yield Proposal(search.weights, Dual(search.weights, shift))
+            shift = shift + search.step_for(verdict.imbalance / problem.orders.mean_reweighting)
 
 
 def _minority(loss: Loss, miss: float) -> float:
