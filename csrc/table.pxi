@@ -149,5 +149,11 @@ def gather_codes(const code[:, :, ::1] codes, const int64_t[::1] rows, code[:, :
                 (&out[0, 0, 0])[target + c * STRIP] = (&codes[0, 0, 0])[source + c * STRIP]
 
 
+cdef object zeros_on_cache_line(size count):
+    cdef double[::1] memory = np.zeros(count + 8)
+    cdef size skipped = on_cache_line(&memory[0]) - &memory[0]
+    return memory.base[skipped : skipped + count]
+
+
 def cache_line_offset(const double[::1] memory):
     return <char*>on_cache_line(<double*>&memory[0]) - <char*>&memory[0]

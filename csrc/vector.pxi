@@ -68,12 +68,6 @@ cdef inline double* on_cache_line(double* memory) noexcept nogil:
     return <double*>((<size_t>memory + 63) // 64 * 64)
 
 
-cdef object zeros_on_cache_line(size count):
-    cdef double[::1] memory = np.zeros(count + 8)
-    cdef size skipped = on_cache_line(&memory[0]) - &memory[0]
-    return memory.base[skipped : skipped + count]
-
-
 cdef inline double unit_scale(double magnitude) noexcept nogil:
     """The power of two that brings `magnitude` near 1, so that squares stay in range."""
     cdef int exponent
