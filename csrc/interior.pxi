@@ -20,10 +20,6 @@ cdef double BOLD_STEP = 0.7
 # rounding from being chased along directions in which the loss is level.
 cdef double DAMPING = 1e-13
 
-# Beside a row on a kink, whose d grows without end, the curvature of a bend would be lost in Cholesky's method. So
-# there a kink's c is a proximal term on its multiplier (Friedlander and Orban, 2012): this share of the bend's c.
-cdef double PROXIMAL_SHARE = 1e-10
-
 
 cdef struct Slot:  # one term of a vector of rows
     vec a
@@ -71,14 +67,14 @@ cdef class InteriorPoint:
     cdef size count, terms, padded, restart_count
     cdef double unit, force, pairs, total_weight, start_mu, target, second_order, kept, primal_step, dual_step
     cdef bint finds_leaders, is_fresh, is_linear, is_boxed
-    cdef double proximal_c
+    cdef double proximal_c  # if not 0, a kink's c is a proximal term on its multiplier, of at least this size
     cdef object owned
     cdef readonly double mu, infeasibility, mean_multiplier
 
     def __init__(
         self, block, pattern, terms, const double[:, ::1] weights, const double[::1] blurs, const double[::1] linear,
         hessian, double unit, double slope_unit, double weight_unit, double mu, bint finds_leaders,
-        const double[::1] least_weights
+        const double[::1] least_weights, double proximal_c
     ):
         self.table, self.terms, self.padded = table_of(block), weights.shape[0], weights.shape[1]
         self.layout, self.factor = layout_of(pattern, self.table.features), Cholesky(pattern, self.table.features)
@@ -109,8 +105,7 @@ cdef class InteriorPoint:
             for i in range(self.padded // LANES):
                 shares = load(&weights[k, i * LANES]) / (splat(weight_unit) * load(&least_weights[i * LANES]))
                 self.slot(i * LANES, k).share = vmin(shares, splat(1))
-        bends = [self.ranges[k].c for k in range(self.terms) if not self.ranges[k].is_kink]
-        self.proximal_c = min(PROXIMAL_SHARE * min(bends), 1e-3) if bends else 0
+        self.proximal_c = proximal_c
         self.is_boxed = all([(term.low > -INFINITY) == (term.high < INFINITY) for term in terms])
         for i in range(count):
             self.linear[i] = linear[i] / self.force

@@ -11,6 +11,7 @@ ONCE_FAILED = {
     4627: "likewise, where a kink was far steeper than the curvature",
     7133: "a direction of slope 1e-7 was lost in Cholesky's method",
     12272: "under a one-sided loss, the minimum lay millions of misses away",
+    14689: "beside a very faint curvature, the proximal term alone did not converge",
     68842: "an end of a wide flat bottom lost its digits, being measured from the middle",
     104584: "with categories, an ordinary table was refused",
     104879: "likewise",
@@ -41,6 +42,8 @@ def test_realistic_tables(seed):
         pytest.param(1264, "max", id="putting tied rows on the bound pushed others over it"),
         pytest.param(2051, "mae", id="only two light rows told two categories apart"),
         pytest.param(2110, "early:2.0+late:3.0", id="rows without pull on their light levels blocked the steps"),
+        pytest.param(2212, "mae", id="a sentinel and its level hid a direction of slope 1e-9"),
+        pytest.param(2212, "max", id="the turned basis left out the levels"),
     ],
 )
 def test_realistic_tables_that_were_once_refused(seed, loss):

@@ -10,6 +10,7 @@ from pytest import approx
 import fastloss as fl
 from fastloss.losses import parse_loss
 
+from . import coded
 from .examples import LOSSES
 from .rivals import rival_weights
 from .test_cli import run_json
@@ -43,6 +44,10 @@ def test_nist_to_within_a_digit_of_householder(build, real_data, name):
 
     assert digits(np.roll(result.weights, int(intercept))) >= digits(scipy.linalg.solve_triangular(r, q.T @ y)) - 1
     assert result.undetermined == ()
+    if intercept:  # the same rows in each of two levels
+        twice = coded.as_codes(np.tile(X, (2, 1)), [(2, np.repeat([0, 1], len(y)))], np.tile(y, 2))
+        with_levels = np.roll(np.delete(fl.fit(twice, "mse").weights, -2), 1)
+        assert digits(with_levels) >= digits(scipy.linalg.solve_triangular(r, q.T @ y)) - 1
 
 
 @pytest.fixture(scope="module")

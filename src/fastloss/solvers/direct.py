@@ -24,15 +24,19 @@ class _Retry(NamedTuple):
     # Levels of nearly weightless rows can keep every step short. This leaves out the rows that weigh less
     # than a rounding, and follows the other light ones by their own weights.
     drops_weightless_rows: bool = False
+    # This bounds the stiffness of rows on kinks, beside which a direction of very slight slope can be lost.
+    proximal_c: float = 0
 
 
 _RETRIES = (
     _Retry(is_bold=False),
     _Retry(is_bold=False, lifts_light_rows=True),
+    _Retry(is_bold=False, proximal_c=1e-9),
     _Retry(is_bold=True),
     _Retry(is_bold=True, lifts_light_rows=True),
     _Retry(is_bold=False),
     _Retry(is_bold=True, drops_weightless_rows=True),
+    _Retry(is_bold=False, proximal_c=1e-8),
 )
 
 
@@ -51,7 +55,7 @@ def propose(problem: Problem, loss: Loss) -> Proposals:
         if retry.drops_weightless_rows:
             program, scale = _heavier_than(1e-16 * mean_weight, program), 1e-8
         units = units_at(problem, loss, every_row, anchor)._replace(weight=mean_weight * scale)
-        solver = Solver(program, units, 0.3, problem.threads, is_careful=True)
+        solver = Solver(program, units, 0.3, problem.threads, is_careful=True, proximal_c=retry.proximal_c)
         solver.run(EXACT / 1e6, is_bold=retry.is_bold)
         verdict = yield (proposal := proposal_of(problem, solver, Dual(anchor)))
         if verdict.loss <= least:

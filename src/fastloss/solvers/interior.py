@@ -72,7 +72,13 @@ class Solver:
     """
 
     def __init__(
-        self, program: Program, units: Units, mu: float, threads: int | None, is_careful: bool = False
+        self,
+        program: Program,
+        units: Units,
+        mu: float,
+        threads: int | None,
+        is_careful: bool = False,
+        proximal_c: float | None = None,
     ) -> None:
         self.program, self.units, self.threads = program, units, threads
         rows, count, self._pattern = program.rows, program.basis.dense.shape[1], program.basis.pattern
@@ -95,6 +101,7 @@ class Solver:
             mu,
             finds_leaders,
             _least_weights(program, units),
+            _proximal_c(program, units) if proximal_c is None else proximal_c,
         )
         categories = self.charted.categories
         cost = 12 * count + 2 * ADDING_COST * categories + _SLOT_COST * len(program.terms)
@@ -204,9 +211,18 @@ class Solver:
         Cholesky's method loses sight of a direction in which the loss is all but level, unless it is an axis.
         """
         basis, count = self.program.basis, self.charted.features
-        gram = self.gram((self.freedom * self.program.weights).sum(axis=0))
-        axes = np.linalg.eigh(gram[len(gram) - count * count :].reshape(count, count))[1]
-        return Basis(basis.dense @ np.ascontiguousarray(axes[:, ::-1]), basis.levels)
+        factors = (self.freedom * self.program.weights).sum(axis=0)
+        gram, dense = self.gram(factors), basis.dense.copy()
+        corner = gram[len(gram) - count * count :].reshape(count, count)
+        if self._pattern is not None:  # each axis takes along the levels' moves that keep those rows on their kinks
+            levels, factor = self.charted.levels, kernel.active.Cholesky(self._pattern, 0)
+            factor.factorise(kernel.active.gram(self.charted, self._pattern, 0, factors), 1e-12 * factors.sum(), 1e-13)
+            borders = kernel.active.level_sums(self.charted, factors).T[:count]
+            moves = borders.copy()
+            for move in moves:
+                factor.solve(move)
+            dense[:levels], corner = dense[:levels] - moves.T, corner - moves @ borders.T
+        return Basis(dense @ np.ascontiguousarray(np.linalg.eigh(corner)[1][:, ::-1]), basis.levels)
 
     def moves(self, step: Floats) -> Floats:
         """What a step in z does to each row's miss, up to a whole strip."""
@@ -222,6 +238,15 @@ class Solver:
 
         gram: Floats = self._pass(summarise, add, self._gram_cost, makes_gram=True)()
         return gram
+
+
+def _proximal_c(program: Program, units: Units) -> float:
+    """Beside a row on a kink, whose stiffness grows without end, a bend's curvature would be lost in Cholesky's method.
+
+    A proximal term on the kink's multiplier (Friedlander and Orban, 2012) bounds that stiffness, and moves no minimum.
+    """
+    curvature = max((term.size for term in program.terms if term.kind is Kind.BEND), default=math.inf)
+    return min(1e-10 * units.slope / curvature / units.miss, 1e-3)
 
 
 def _least_weights(program: Program, units: Units) -> Floats:

@@ -18,7 +18,7 @@ from .problem import Problem
 from .squares import least_squares
 from .vertex import exact_weights
 
-_MOST_REJECTIONS = 4
+_MOST_REJECTIONS = 6
 _AT_MOST_ZERO = [Term(Kind.KINK, 0, 0, math.inf)]
 
 
