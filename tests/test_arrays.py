@@ -173,7 +173,7 @@ def test_dropping_and_zero_weights_across_blocks():
         ([1, 2], [1, 2], {"names": ["intercept"]}, "may not be called"),
         ([[1, 2]], [1], {"names": ["a", "a"]}, "more than once"),
         ([[1, 2]], [1], {"names": ["a"]}, "2 features but 1 names"),
-        ([[1, "x"]], [1], {}, "row 0: column 'x1' holds the text 'x'"),
+        ([[1, "x"]], [1], {}, "row 0: column 'x1' holds 'x', which is not a number"),
         ([1j], [1], {}, "not a real number"),
         (np.array(["2026-01-01"], "datetime64[D]"), [1], {}, "datetime64"),
         ([1], [1], {"missing": "skip"}, "'raise' or 'drop'"),

@@ -33,7 +33,6 @@ def targets_of(source, target="minutes", **options):
 @pytest.fixture(params=["one block", "many blocks"])
 def blocks(request, monkeypatch):
     if request.param == "many blocks":
-        monkeypatch.setattr(textblocks, "FIRST_BLOCK", 128)
         monkeypatch.setattr(textblocks, "LARGEST_BLOCK", 128)
 
 
@@ -159,7 +158,7 @@ def test_one_column_with_decimal_commas(write):
         ("kms,minutes\n1,2\n", "no column 'km'; its columns are 'kms', 'minutes'"),
         ("km minutes\n1 2\n", "delimiter="),
         ("km,km,minutes\n1,2,3\n", "2 columns called 'km'"),
-        ("km,minutes\n1,2\nNEW,3\n", "line 3: column 'km' holds 'NEW'.*categorical="),
+        ("km,minutes\n1,2\nNEW,3\n", "line 3: column 'km' holds 'NEW'.*missing_values="),
         ("km,minutes\n1,2\ninf,3\n", "line 3: column 'km' is infinite"),
         ("km,minutes\n1,2\n2,5,10\n", "line 3 has 3 values"),
         ("km,minutes,tip\n1,2,\n2,5,10,\n", "line 3 has 4 values"),
@@ -306,7 +305,8 @@ SPAN = fl.Between("start", "end")
         ("2026-03-29 01:50", "2026-03-29 01:10:00 UTC", "Europe/Berlin", 20),
         ("2026-03-29 01:50", "2026-03-29T01:10:00Z", None, "line 3: column 'start'.*timezone="),
         ("2026-10-25 01:50", "2026-10-25 02:30", "Europe/Berlin", "line 3: column 'end'.*showed twice"),
-        ("01/02/2026 10:00", "2026-02-01 10:30", None, "line 3: column 'start'.*ISO 8601"),
+        ("01/02/2026 10:00", "2026-02-01 10:30", None, "line 3: column 'start'.*date_format="),
+        ("yesterday", "2026-02-01 10:30", None, "line 3: column 'start'.*ISO 8601"),
         ("2026-03-29 01:50", "", None, "line 3.*missing"),
     ],
 )

@@ -23,3 +23,20 @@ class InputError(ValueError):
 
     def __str__(self) -> str:
         return f"{self.problem}{self.advice or ''}"
+
+
+class BadValue(InputError):
+    """A value that cannot be scored. A reader catches it to name the file and line instead of the row."""
+
+    def __init__(self, column: str, row: int, fault: str, advice: Advice | None = None) -> None:
+        super().__init__(f"row {row}: column {column!r} {fault}", advice)
+        self.column, self.row, self.fault = column, row, fault
+        self.args = column, row, fault, advice  # for pickle
+
+    def at(self, place: str) -> InputError:
+        return InputError(f"{place}: column {self.column!r} {self.fault}", self.advice)
+
+
+def missing_value(column: str, row: int) -> BadValue:
+    advice = Advice("; fill it in, or leave such rows out with {}", "missing", "drop")
+    return BadValue(column, row, "has a missing value", advice)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 import narwhals as nw
@@ -11,10 +12,11 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from .analysis.fit import fit
 from .analysis.predict import predict
-from .data.arrays import named_columns
+from .convert.frames import as_table, column_names, columns_of
 from .data.dataset import Dataset
 from .data.schema import MAX_LEVELS
 from .engine.block import Floats
+from .losses import parse_loss
 from .reading import read
 
 _AS_GIVEN = [np.float64, np.float32]
@@ -56,16 +58,23 @@ class Regressor(RegressorMixin, BaseEstimator):
     def predict(self, X: Any) -> Floats:
         check_is_fitted(self)
         if levels := {name: each.levels for name, each in self.weights_.categories.items()}:
-            if named_columns(X) is None:
+            if as_table(X) is None:
                 raise TypeError("this model was fitted on a dataframe with categories, so it predicts for one too")
             validate_data(self, X, skip_check_array=True, reset=False)
             return predict(self._read(X, np.zeros(len(X)), None, levels), self.weights_, threads=self.threads)
         predictions: Floats = validate_data(self, X, dtype=_AS_GIVEN, reset=False) @ self.coef_ + self.intercept_
         return predictions
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        with suppress(ValueError, TypeError):  # `fit` names a bad loss
+            tags.regressor_tags.poor_score = not parse_loss(self.loss).is_symmetric  # R² punishes its bias
+        return tags
+
     def _read(self, X: Any, y: Any, sample_weight: Any, levels: dict[str, Any]) -> Dataset:
         check_consistent_length(X, y, sample_weight)
-        features = {name: _with_named_levels(column) for name, column in (named_columns(X) or {}).items()}
+        table = as_table(X)
+        features = {name: _with_named_levels(column) for name, column in columns_of(table, column_names(table)).items()}
         columns = features | {_TARGET: column_or_1d(y, warn=True)}
         if sample_weight is not None:
             columns[_SAMPLE_WEIGHT] = column_or_1d(sample_weight)

@@ -39,6 +39,10 @@ class Shared:
     decimal: Annotated[str | None, option("The decimal mark, if the file leaves it open.", ".|,")] = None
     delimiter: Annotated[str | None, option("The separator, if not , ; | or a tab.", "CHAR")] = None
     encoding: Annotated[str | None, option("The text encoding, if it is guessed wrong.", "NAME")] = None
+    header: Annotated[int | None, option("The line of the header, counted from 1.", "LINE")] = None
+    totals: Annotated[str | None, option("What to do with rows that add up others.", "drop|keep")] = None
+    missing_values: Annotated[list[str] | None, option("More spellings of a missing value.", "A,B")] = None
+    date_format: Annotated[str | None, option("The form of the times in --between.", "'%d.%m.%Y %H:%M'")] = None
     sheet: Annotated[str | None, option("The sheet of a workbook.", "NAME")] = None
     timezone: Annotated[str | None, option("The zone of local times in --between.", "NAME")] = None
     stream: Annotated[bool, Option("--stream", help="Stream even if the orders would fit in memory.")] = False
@@ -73,8 +77,9 @@ class Shared:
         """Load the orders, or stream them if they are large. `outputs` are checked first, to lose no work."""
         from ..reading.opening import Source
 
-        delimiter = "\t" if self.delimiter in ("tab", r"\t") else self.delimiter
-        options = dataclasses.asdict(Options(self.decimal, delimiter, self.encoding, self.sheet, self.timezone))
+        options = {each.name: getattr(self, each.name) for each in dataclasses.fields(Options)}
+        options["delimiter"] = "\t" if self.delimiter in ("tab", r"\t") else self.delimiter
+        options["missing_values"] = names(self.missing_values)
         request = make_request(
             self._target(), features, categories, self.sample_weight, intercept, self.missing, options
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import math
 import os
 from collections.abc import Iterable, Sequence
@@ -17,8 +18,9 @@ from ..reading.request import Options
 
 
 def names(lists: Iterable[str] | None) -> list[str]:
-    """From an option that may be repeated, and may hold several names with commas between."""
-    return [name.strip() for text in lists or () for name in text.split(",") if name.strip()]
+    """From an option that may be repeated, and may hold several names with commas between, quoted as in CSV."""
+    rows = (row for text in lists or () for row in csv.reader(text.splitlines(), skipinitialspace=True))
+    return [name.strip() for row in rows for name in row if name.strip()]
 
 
 def once(values: Sequence[str] | None, option: str) -> str:

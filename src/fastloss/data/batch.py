@@ -7,8 +7,6 @@ from typing import Any, Protocol, TypeAlias
 
 from numpy.typing import NDArray
 
-from ..errors import Advice, InputError
-
 
 class Columns(Protocol):
     """One column, of shape (rows,), or several, of shape (rows, count). NaN marks a missing value.
@@ -36,20 +34,3 @@ class Part(Protocol):
 
     def locate(self, row: int) -> str:
         """Where this part's 0-based `row` stands, for a message: "orders.csv, line 7"."""
-
-
-class BadValue(InputError):
-    """A value that cannot be scored. A reader catches it to name the file and line instead of the row."""
-
-    def __init__(self, column: str, row: int, fault: str, advice: Advice | None = None) -> None:
-        super().__init__(f"row {row}: column {column!r} {fault}", advice)
-        self.column, self.row, self.fault = column, row, fault
-        self.args = column, row, fault, advice  # for pickle
-
-    def at(self, place: str) -> InputError:
-        return InputError(f"{place}: column {self.column!r} {self.fault}", self.advice)
-
-
-def missing_value(column: str, row: int) -> BadValue:
-    advice = Advice("; fill it in, or leave such rows out with {}", "missing", "drop")
-    return BadValue(column, row, "has a missing value", advice)

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from .. import kernel
+from ..convert.frames import as_table, columns_of
 from ..engine.block import Floats, Ints
-from .arrays import as_array, named_columns
+from .arrays import as_array
 from .orders import Orders, check_orders
 from .schema import Schema, listing
 from .weights import Weights
@@ -160,7 +161,8 @@ def _to_array(schema: Schema, weights: Any) -> Floats:
     elif hasattr(weights, "iloc") and (table := np.asarray(weights)).dtype.kind == "f":
         # pandas is slow to hand over columns one by one, and a category may give it 100,000.
         return real_numbers(table[:, _in_order(schema, _positions(weights.columns))], "the weights")
-    elif (columns := named_columns(weights)) is not None:
+    elif (frame := as_table(weights)) is not None:
+        columns = columns_of(frame)
         return real_numbers([as_array(each, "the weights") for each in _in_order(schema, columns)], "the weights").T
     return real_numbers(weights, "the weights")
 

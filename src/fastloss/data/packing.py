@@ -12,7 +12,8 @@ import numpy as np
 from .. import kernel
 from ..engine.block import STRIP, Block, Codes, Floats, Ints, new_strips
 from ..engine.scan import Operation, scan_block
-from .batch import BadValue, Batch, missing_value
+from ..errors import BadValue, missing_value
+from .batch import Batch
 from .schema import Schema
 
 _PACK_COST = 40  # a value, most of it for the first touch of new memory

@@ -13,8 +13,8 @@ import numpy as np
 from .. import kernel
 from ..engine.block import Block, Floats, Ints, new_strips
 from ..engine.scan import Operation
+from ..errors import BadValue
 from ..losses import Loss
-from .batch import BadValue
 from .orders import Orders
 from .packing import Tally
 

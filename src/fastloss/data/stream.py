@@ -16,7 +16,8 @@ from ..engine.merge import OrderedMerge
 from ..engine.parts import Abandoned, DaskParts, LocalParts
 from ..engine.sampling import noise, spread_rows
 from ..engine.scan import Operation, scan_block
-from .batch import BadValue, Part
+from ..errors import BadValue
+from .batch import Part
 from .orders import Orders
 from .packing import Packed, Tally, pack, scale_for, suits
 from .schema import Schema, listing

@@ -1,8 +1,7 @@
 """Orders from files and dataframes. pyarrow and the other readers are imported only when used.
 
-A source is cut into pieces (`sources`). A piece gives chunks of raw columns (`delimited`, `excel`,
-`typed`), and a `Request` says how those become numbers (`decoding`, by way of `numbers`, `times` and
-`categories`). `opening` puts these together.
+A source is cut into pieces (`sources`). A piece gives chunks of Arrow columns (`delimited`, `workbook`, `typed`),
+and `part` turns those into batches, through `convert` and `categories`. `opening` puts these together.
 """
 
 from __future__ import annotations
@@ -33,7 +32,8 @@ def read(
 
     `features` are column names or patterns such as "item_*"; by default, all the other columns.
     `categorical` names text columns, or maps each to its levels, the baseline first.
-    `options` settle what a file leaves open: `decimal`, `delimiter`, `encoding`, `sheet`, `timezone`.
+    `options` settle what a file leaves open: `decimal`, `delimiter`, `encoding`, `header`, `totals`, `sheet`,
+    `timezone`, `date_format` and `missing_values`.
     """
     from .opening import Source
 

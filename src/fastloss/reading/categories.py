@@ -12,13 +12,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..data.arrays import is_missing
-from ..data.batch import BadValue
+from ..convert.arrow import is_missing, is_text, plain, to_numpy
 from ..data.schema import MAX_LEVELS, Category, check_level_counts, listing
-from ..errors import Advice
-from .arrow import is_text, plain, to_numpy
+from ..errors import Advice, BadValue
 from .header import fold, level_name
-from .missing import MISSING
 
 _ABSENT, _UNNAMED = -1, -2
 
@@ -33,6 +30,9 @@ class Labels(NamedTuple):
 
     def absent(self) -> NDArray[np.bool_]:
         return np.asarray((self.numbers == _ABSENT).take(self.indices))
+
+    def coded(self, category: Category, slots: range) -> Coded:
+        return self.vocabulary.codes(self, category, slots)
 
     def without(self, rows: NDArray[np.bool_]) -> Labels:
         """With no level in `rows`."""
@@ -52,9 +52,9 @@ class Vocabulary:
     Threads may share it. It is only a cache, so its pickle is an empty one.
     """
 
-    def __init__(self, name: str, fixed: Sequence[str] | None) -> None:
-        self.name, self.levels = name, list[str]()
-        self._listed = [level for level in fixed or () if level.lower() in MISSING]  # "NA" may be a region
+    def __init__(self, name: str, fixed: Sequence[str] | None, missing: Collection[str]) -> None:
+        self.name, self.levels, self._missing = name, list[str](), missing
+        self._listed = frozenset(fixed or ())  # these are never missing: "NA" may be a region
         self._numbers: dict[Any, int] = {}  # by spelling
         self._last: tuple[pa.Array, NDArray[np.int32]] | None = None  # a dictionary, and its numbers so far
         self._coding: tuple[Category, dict[str, int]] | None = None  # with each level's slot
@@ -62,14 +62,13 @@ class Vocabulary:
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Vocabulary, (self.name, self._listed)
+        return Vocabulary, (self.name, self._listed, self._missing)
 
-    def labels(self, array: pa.Array) -> Labels:
-        values = array.dictionary if pa.types.is_dictionary(array.type) else array
-        if pa.types.is_nested(values.type) or isinstance(values.type, pa.BaseExtensionType):
-            raise BadValue(self.name, 0, f"has the type {values.type}, which cannot be a category")
-        if values is array:
-            array = plain(array).dictionary_encode()
+    def labels(self, array: pa.Array, doubtful: str) -> Labels:
+        if not pa.types.is_dictionary(array.type):
+            array = plain(self.name, array)
+            is_hashable = not (pa.types.is_float16(array.type) or pa.types.is_decimal(array.type))
+            array = (array if is_hashable else array.cast(pa.string())).dictionary_encode()
         dictionary, indices = array.dictionary, array.indices
         if len(dictionary) >> (indices.type.bit_width - 1):  # so that they can be read as signed
             indices = indices.cast(pa.int64())
@@ -80,25 +79,26 @@ class Vocabulary:
                 self._last = dictionary, np.append(np.full(len(dictionary), _UNNAMED), _ABSENT).astype(np.int32)
             numbers = self._last[1]
             if len(new := used[numbers[used] == _UNNAMED]):
-                numbers[new] = self._numbered(dictionary, new, indices)
+                numbers[new] = self._numbered(plain(self.name, dictionary), new, indices, doubtful)
         return Labels(indices, numbers, numbers[used], self)
 
-    def _numbered(self, dictionary: pa.Array, new: NDArray[Any], indices: NDArray[Any]) -> NDArray[np.int32]:
+    def _numbered(
+        self, dictionary: pa.Array, new: NDArray[Any], indices: NDArray[Any], doubtful: str
+    ) -> NDArray[np.int32]:
         if len(self._numbers) > 10 * MAX_LEVELS:  # spellings, which may still be few levels
             check_level_counts({self.name: len(self._numbers)}, 0, True)
         if pa.types.is_integer(dictionary.type) and not dictionary.null_count:
             values = spellings = to_numpy(dictionary, np.dtype(str(dictionary.type)), 0)[new].tolist()
         else:
-            values = (dictionary if len(new) == len(dictionary) else plain(dictionary).take(new)).to_pylist()
+            values = (dictionary if len(new) == len(dictionary) else dictionary.take(new)).to_pylist()
             # Or else 1 and True would be one key.
             spellings = values if is_text(dictionary) else [(repr(value),) for value in values]
         numbers = np.fromiter(map(self._numbers.get, spellings, itertools.repeat(_UNNAMED)), np.int32, len(new))
         for at in np.flatnonzero(numbers == _UNNAMED).tolist():
             level = "" if is_missing(values[at]) else level_name(values[at])
-            if "\ufffd" in level:
-                row = int((indices == new[at]).argmax())
-                raise BadValue(self.name, row, f"holds {level!r}, which is garbled", Advice(": set {}", "encoding"))
-            is_absent = level.lower() in MISSING and level not in self._listed
+            if not level.isascii() and level not in self._listed and not set(doubtful).isdisjoint(level):
+                check_legible(self.name, int((indices == new[at]).argmax()), level, doubtful)
+            is_absent = level.lower() in self._missing and level not in self._listed
             numbers[at] = self._numbers[spellings[at]] = _ABSENT if is_absent else len(self.levels)
             if not is_absent:
                 self.levels.append(level)
@@ -121,6 +121,11 @@ class Vocabulary:
                 self.name, row, f"holds the unseen level {level!r}; its levels are {listing(category.levels)}"
             )
         return Coded(labels.indices, by_index)
+
+
+def check_legible(column: str, row: int, text: str, doubtful: str) -> None:
+    if not set(doubtful).isdisjoint(text):
+        raise BadValue(column, row, f"holds {text!r}, which may be garbled", Advice(": set {}", "encoding"))
 
 
 class Census:

@@ -9,31 +9,30 @@ from __future__ import annotations
 import itertools
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from ..errors import Advice, InputError
+from ..convert.arrow import is_text, to_numpy
+from ..convert.frames import stored_indexes
+from ..errors import Advice
 from . import textblocks
-from .arrow import may_be_blank
-from .header import HEADER_ROWS, likeliest, positions
-from .missing import MISSING_SPELLINGS
-from .numbers import Evidence
-from .piece import Chunk, Piece, naming
+from .header import HEADER_ROWS, check_above, find_header, fold
+from .marks import Evidence
+from .piece import Chunk, File, Load, naming
 from .request import Request
 from .textblocks import BadRecord, is_blank, records
-from .totals import not_an_order, totals_row
 
 _DELIMITERS = ";,\t|"  # a file of one column gets the first, which leaves its decimal commas whole
+_LEVELS = pa.dictionary(pa.int32(), pa.string())
 
 
 class _Layout(NamedTuple):
-    encoding: str
     delimiter: str
     header: list[str]
     header_lines: int  # lines, and bytes of UTF-8, up to the first row
@@ -41,146 +40,167 @@ class _Layout(NamedTuple):
     line_bytes: float
 
 
-class TextFile(Piece):
-    def __init__(self, path: str) -> None:
-        self.name, self._path = path, os.path.abspath(path)
-        self._known_layout: _Layout | None = None
-        self._known_decimal: str | None = None
-        self._line_counts: tuple[int, ...] = ()
+class TextFile(File):
+    encoding = "utf-8"
+    _known_layout: _Layout | None = None
+    _known_decimal: str | None = None
+    _line_counts: tuple[int, ...] = ()
 
     def header(self, request: Request) -> list[str]:
         return self._layout(request).header
 
+    def indexes(self) -> Collection[str]:
+        return stored_indexes(self._known_layout.header if self._known_layout else ())
+
     def rough_rows(self, request: Request) -> float:
-        size = os.path.getsize(self._path) * (6 if textblocks.is_compressed(self._path) else 1)
+        size = os.path.getsize(self.path) * (6 if textblocks.is_compressed(self.path) else 1)
         return size / self._layout(request).line_bytes
 
-    def chunks(self, request: Request) -> Iterator[Callable[[], Chunk]]:
-        layout = self._layout(request)
-        places = self._positions(request)
-        decimal = request.options.decimal or self._decimal(request, places)
-        last, index = b"", -1
-        for number, data in enumerate(self._blocks(layout)):
-            yield partial(self._chunk, request, places, decimal, number, data)
-            if data[:4096].strip(b" \r\n" + layout.delimiter.encode()):
-                last, index = data, number
-        self._check_last_row(layout, last, index)
+    def advice(self, request: Request) -> Advice | None:
+        if not "".join(header := self.header(request)).isascii():
+            return Advice(f". It was read as {self.encoding}; if the names look garbled, set {{}}", "encoding")
+        return Advice(". If those are several columns, set {}", "delimiter") if len(header) == 1 else None
 
-    def _blocks(self, layout: _Layout) -> Iterator[bytes]:
+    def words_that_matter(self, request: Request) -> list[bytes]:
+        """The first levels, and the columns' names if the user gave not all of them; as yet undecoded."""
+        layout, names = self._find_layout(request, "latin-1"), set(map(fold, request.categorical))
+        with suppress(BadRecord):
+            data = next(self._blocks(layout, "latin-1", textblocks.HEAD_BYTES), b"")
+            places = [at for at, name in enumerate(layout.header) if fold(name) in names]
+            rows = records(data, layout.delimiter, checked=False) if places else ()
+            words = [cells[at] for *_, cells in rows for at in places if at < len(cells)]
+            is_open = request.features is None or "*" in "".join(request.features)
+            return [word.encode("latin-1") for word in layout.header * is_open + words]
+        return []
+
+    def chunks(self, request: Request, places: Mapping[str, int]) -> Iterator[Load]:
+        layout = self._layout(request)
+        decimal = request.options.decimal or self._decimal(request, places)
+        as_text = {at: pa.string() for name, at in places.items() if name in request.text_columns}
+        levels = {at: _LEVELS for name, at in places.items() if name in request.categorical}
+        # Durations and thousands marks are read as text.
+        types = [dict.fromkeys(places.values(), kind) | as_text | levels for kind in (pa.float64(), pa.string())]
+        types.insert(1, types[0] | {at: pa.string() for name, at in places.items() if name in request.targets})
+        for number, data in enumerate(self._blocks(layout, self.encoding)):
+            yield partial(self._chunk, layout, places, types, request.options.missing, decimal, number, data)
+
+    def _blocks(self, layout: _Layout, encoding: str, size: int = 0) -> Iterator[bytes]:
         with naming(self.name, UnicodeError):
+            size = size or textblocks.first_block_size(self.path)
             yield from textblocks.blocks(
-                self._path, layout.encoding, layout.header_bytes, layout.delimiter, _named_width(layout)
+                self.path, encoding, layout.header_bytes, layout.delimiter, _named_width(layout), size
             )
 
     def _layout(self, request: Request) -> _Layout:
-        """The delimiter and the header are those that show the columns which the user asked for."""
-        if self._known_layout is None:
-            with naming(self.name, UnicodeError):
-                encoding = request.options.encoding or textblocks.guess_encoding(self._path)
-                lines = textblocks.first_lines(self._path, encoding, 2 * HEADER_ROWS)
-            head = b"".join(lines)
-            if not head.removeprefix(b"\xef\xbb\xbf").strip():
-                raise ValueError(f"{self.name} is empty")
-            choices = []
-            for delimiter in request.options.delimiter or [d for d in _DELIMITERS if d == ";" or d.encode() in head]:
-                with suppress(BadRecord):
-                    rows = list(itertools.islice(records(head, delimiter, checked=False), HEADER_ROWS))
-                    merit, at = likeliest([cells for *_, cells in rows], request.columns)
-                    choices.append((merit, delimiter, *rows[at][1:]))
-            if not choices:
-                raise ValueError(f"cannot read {self.name}: its first lines are not those of a table")
-            _, delimiter, count, header = max(choices, key=lambda choice: choice[0])
-            size = sum(map(len, lines[:count]))
-            self._known_layout = _Layout(encoding, delimiter, header, count, size, len(head) / len(lines))
+        self._known_layout = self._known_layout or self._find_layout(request, self.encoding)
         return self._known_layout
 
-    def _positions(self, request: Request) -> dict[str, int]:
-        layout = self._layout(request)
-        try:
-            return positions(request.columns, layout.header, self.name)
-        except ValueError as error:
-            advice = None
-            if not "".join(layout.header).isascii():
-                advice = Advice(f". It was read as {layout.encoding}; if the names look garbled, set {{}}", "encoding")
-            elif len(layout.header) == 1:
-                advice = Advice(". If those are several columns, set {}", "delimiter")
-            raise InputError(str(error), advice) from None
+    def _find_layout(self, request: Request, encoding: str) -> _Layout:
+        """The delimiter and the header are those that show the columns which the user asked for."""
+        with naming(self.name, UnicodeError):
+            lines = textblocks.first_lines(self.path, encoding, (request.options.header or HEADER_ROWS) + 20)
+        head = b"".join(lines)
+        if not head.removeprefix(b"\xef\xbb\xbf").strip():
+            raise ValueError(f"{self.name} is empty")
+        merits: dict[str, tuple[tuple[int, int], int]] = {}
+        delimiters = request.options.delimiter or [d for d in _DELIMITERS if d.encode() in head]
+        for delimiter in delimiters if request.options.delimiter else dict.fromkeys([*delimiters, ";"]):
+            if delimiter not in delimiters and any(merit > (len(request.columns), 1) for merit, _ in merits.values()):
+                break
+            rows = itertools.islice(records(head, delimiter, checked=False), request.options.header or HEADER_ROWS)
+            merits[delimiter] = find_header(((line, cells) for line, _, cells in rows), request)
+        delimiter = max(merits, key=lambda each: (merits[each][0], each == ";"))
+        top = list(itertools.islice(records(head, delimiter, checked=False), merits[delimiter][1] + 1))
+        check_above([(line, cells) for line, _, cells in top], len(top) - 1, request, self.name)
+        _, count, header = top[-1]
+        return _Layout(delimiter, header, count, sum(map(len, lines[:count])), len(head) / len(lines))
 
-    def _decimal(self, request: Request, places: dict[str, int]) -> str:
+    def _decimal(self, request: Request, places: Mapping[str, int]) -> str:
         """Read on until some number shows which mark is the decimal one: as a rule, on the first lines."""
         if self._known_decimal is None:
             layout = self._layout(request)
             evidence = Evidence(self.name, point_by_default=layout.delimiter == ",")
-            numbers = {name: places[name] for name in request.number_columns}
-            for number, data in enumerate(self._blocks(layout) if numbers else ()):
-                if b"." in data or (b'"' if layout.delimiter == "," else b",") in data:
-                    for name, column in self._parse(layout, numbers, [{}], ".", number, data).items():
-                        evidence.weigh(name, column)
-                    if evidence.is_enough:
-                        break
+            numbers = {name: at for name, at in places.items() if name not in request.text_columns}
+            types = [dict.fromkeys(numbers.values(), pa.string())]
+            with suppress(BadRecord):  # it is met again, and named, when the rows are read
+                for data in self._blocks(layout, self.encoding, 2048) if numbers else ():
+                    if b"." in data or (b'"' if layout.delimiter == "," else b",") in data:
+                        columns = _parsed(data, layout, types, (), ".")
+                        for name, at in numbers.items():
+                            evidence.weigh(name, _with_marks(columns[at]))
+                        if evidence.is_enough:
+                            break
             self._known_decimal = evidence.verdict()
         return self._known_decimal
 
-    def _chunk(self, request: Request, places: dict[str, int], decimal: str, number: int, data: bytes) -> Chunk:
-        layout = self._layout(request)
-        as_text = {places[name] for name in request.text_columns}
-        floats = {places[name]: pa.float64() for name in request.number_columns if places[name] not in as_text}
-        # The target may be a duration, and any number may have thousands marks; then they are read as text.
-        but_target = {at: kind for at, kind in floats.items() if at != places[request.targets[0]]}
-        columns = self._parse(layout, places, [floats, but_target, {}], decimal, number, data)
-        rows = len(next(iter(columns.values())))
-        starts = _Starts(partial(self._lines_before, layout, number), data, layout.delimiter)
-        return Chunk(columns, rows, starts.line, decimal)
-
-    def _parse(
+    def _chunk(
         self,
         layout: _Layout,
-        places: dict[str, int],
-        attempts: list[dict[int, pa.DataType]],
+        places: Mapping[str, int],
+        types: list[dict[int, pa.DataType]],
+        missing: Collection[str],
         decimal: str,
         number: int,
         data: bytes,
-    ) -> dict[str, pa.Array]:
-        wanted = sorted(set(places.values()))
+    ) -> Chunk:
+        lines_before = partial(self._lines_before, layout, number)
         try:
-            columns = _by_pyarrow(data, layout, wanted, attempts, decimal) or _by_csv_module(data, layout, wanted)
+            columns = _parsed(data, layout, types, missing, decimal)
         except BadRecord as fault:
-            line, problem = fault.args
-            raise ValueError(f"{self.name}, line {self._lines_before(layout, number) + line} {problem}") from None
-        return {name: columns[at] for name, at in places.items()}
+            raise ValueError(f"{self.name}, line {lines_before() + fault.args[0]} {fault.args[1]}") from None
+        rows = _Rows(lines_before, data, layout.delimiter, len(next(iter(columns.values()))))
+        return Chunk({name: columns[at] for name, at in places.items()}, rows.count, rows.line, decimal, rows.cells)
 
     def _lines_before(self, layout: _Layout, block: int) -> int:
         """Counted only when a line must be named, so that reading need not count."""
         counts = self._line_counts
         if len(counts) < block:
-            unseen = itertools.islice(self._blocks(layout), len(counts), 2 * block)
+            unseen = itertools.islice(self._blocks(layout, self.encoding), len(counts), 2 * block)
             counts = self._line_counts = (*counts, *map(textblocks.line_count, unseen))
         return layout.header_lines + sum(counts[:block])
 
-    def _check_last_row(self, layout: _Layout, data: bytes, number: int) -> None:
-        data = data.rstrip(b" \r\n" + layout.delimiter.encode())
-        with suppress(BadRecord):
-            tail = list(records(data[-4096:], layout.delimiter, checked=False))
-            if (at := totals_row([cells for *_, cells in tail])) is not None:
-                lines_after = tail[-1][1] - tail[at][0]
-                line = self._lines_before(layout, number) + textblocks.line_count(data) + 1 - lines_after
-                raise not_an_order(f"{self.name}, line {line}")
 
+class _Rows:
+    """A block's rows one by one, for the few that must be named or looked at."""
 
-class _Starts:
-    """The line on which each of a block's rows starts."""
-
-    def __init__(self, lines_before: Callable[[], int], data: bytes, delimiter: str) -> None:
-        self._lines_before, self._data, self._delimiter = lines_before, data, delimiter
+    def __init__(self, lines_before: Callable[[], int], data: bytes, delimiter: str, count: int) -> None:
+        self._lines_before, self._data, self._delimiter, self.count = lines_before, data, delimiter, count
+        self._cells: dict[int, list[str]] = {}
 
     @cached_property
-    def _firsts(self) -> list[int]:
-        before = self._lines_before()
-        rows = records(self._data, self._delimiter, checked=False)
-        return [before + first for first, _, cells in rows if not is_blank(cells)]
+    def _lines(self) -> list[bytes]:
+        return self._data.splitlines(keepends=True)
+
+    @cached_property
+    def _spans(self) -> list[tuple[int, int]]:
+        return [(a, b) for a, b, cells in records(self._data, self._delimiter, checked=False) if not is_blank(cells)]
+
+    def _span(self, row: int) -> tuple[int, int]:
+        return (row + 1, row + 1) if len(self._lines) == self.count else self._spans[row]
 
     def line(self, row: int) -> str:
-        return f"line {self._firsts[row]}"
+        return f"line {self._lines_before() + self._span(row)[0]}"
+
+    def cells(self, row: int) -> list[str]:
+        if row not in self._cells:
+            self._cells[row] = self._parsed(row)
+        return self._cells[row]
+
+    def _parsed(self, row: int) -> list[str]:
+        first, last = self._span(row)
+        record = next(records(b"".join(self._lines[first - 1 : last]), self._delimiter, checked=False))
+        return [cell.strip() for cell in record[2]]
+
+
+def _with_marks(column: pa.Array) -> list[str]:
+    text = column.buffers()[2].to_pybytes() if len(column) else b""
+    return list(column.to_pylist()) if b"." in text or b"," in text else []
+
+
+def _parsed(
+    data: bytes, layout: _Layout, types: list[dict[int, pa.DataType]], missing: Collection[str], decimal: str
+) -> dict[int, pa.Array]:
+    return _by_pyarrow(data, layout, types, missing, decimal) or _by_csv_module(data, layout, list(types[0]))
 
 
 def _named_width(layout: _Layout) -> int:
@@ -188,7 +208,7 @@ def _named_width(layout: _Layout) -> int:
 
 
 def _by_pyarrow(
-    data: bytes, layout: _Layout, wanted: list[int], attempts: list[dict[int, pa.DataType]], decimal: str
+    data: bytes, layout: _Layout, attempts: list[dict[int, pa.DataType]], missing: Collection[str], decimal: str
 ) -> dict[int, pa.Array] | None:
     first_line = re.split(rb"[\r\n]", data[: textblocks.HEAD_BYTES].lstrip(b"\r\n"), maxsplit=1)[0]
     width = len(next(records(first_line, layout.delimiter, checked=False), (0, 0, layout.header))[2])
@@ -197,7 +217,7 @@ def _by_pyarrow(
     beyond = range(len(layout.header), width)  # trailing separators: these cells must be empty
     names = list(map(str, range(width)))
     for types in attempts:
-        declared = {names[at]: types.get(at, pa.string()) for at in wanted} | {names[at]: pa.null() for at in beyond}
+        declared = {names[at]: kind for at, kind in types.items()} | {names[at]: pa.null() for at in beyond}
         try:
             table = pa.csv.read_csv(
                 pa.BufferReader(data),
@@ -206,7 +226,7 @@ def _by_pyarrow(
                 pa.csv.ConvertOptions(
                     column_types=declared,
                     include_columns=list(declared),
-                    null_values=MISSING_SPELLINGS,
+                    null_values=[*missing, *map(str.upper, missing), "NaN", "Null"],  # others go the slower way
                     decimal_point=decimal,
                 ),
             )
@@ -214,7 +234,7 @@ def _by_pyarrow(
             continue
         if table.column(0).num_chunks != 1:
             break
-        columns = {at: table.column(names[at]).chunk(0) for at in wanted}
+        columns = {at: table.column(names[at]).chunk(0) for at in types}
         quotes_sound = b'"' not in data or _quotes_are_sound(data, layout.delimiter, table.num_rows)
         return columns if quotes_sound and not _may_have_blank_rows(list(columns.values())) else None
     return None
@@ -231,12 +251,26 @@ def _quotes_are_sound(data: bytes, delimiter: str, rows: int) -> bool:
 
 def _may_have_blank_rows(columns: list[pa.Array]) -> bool:
     """An empty row is no order, but one that only lacks the wanted values is. It takes all cells to tell."""
-    if any(column.null_count == 0 and not pa.types.is_string(column.type) for column in columns):
+    if any(column.null_count == 0 and pa.types.is_floating(column.type) for column in columns):
         return False
     blank = np.ones(len(columns[0]), bool)
     for column in columns:
-        blank &= may_be_blank(column)
+        blank &= _may_be_blank(column)
     return bool(blank.any())
+
+
+def _may_be_blank(array: pa.Array) -> Any:
+    """It needs no `pyarrow.compute`, whose import takes as long as reading half a million rows."""
+    if pa.types.is_dictionary(array.type):
+        return _may_be_blank(array.dictionary)[to_numpy(array.indices, np.int32, 0)]
+    if not is_text(array):
+        return np.isnan(to_numpy(array, np.float64, np.nan))
+    _, offsets, data = array.buffers()
+    starts = np.frombuffer(offsets, np.int32)[array.offset : array.offset + len(array) + 1]
+    text = np.frombuffer(data or b" ", np.uint8)
+    first, second = (text[np.minimum(starts[:-1] + at, len(text) - 1)] for at in (0, 1))
+    spaced = ((first <= 32) & ((second <= 32) | (np.diff(starts) == 1))) | (first == 0xC2) | (second == 0xC2)
+    return spaced | (starts[1:] == starts[:-1])
 
 
 def _by_csv_module(data: bytes, layout: _Layout, wanted: list[int]) -> dict[int, pa.Array]:

@@ -4,12 +4,19 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any
+from functools import lru_cache
+from typing import Any, Protocol
 
+from ..convert.text import decimal_marks
 from ..data.schema import listing
+from ..errors import Advice, InputError
 
-HEADER_ROWS = 100  # the header must be among these
+HEADER_ROWS = 100  # the header must be among these, unless the user gives its line
+_TIME = re.compile(r"-?P[-\dT]|[-\d./]*[ T]?(days?,? )?\+?\d+:\d\d")
+
+Row = tuple[int, list[str]]  # the line that it starts on, and its cells
 
 
 def label(value: Any) -> str:
@@ -25,6 +32,7 @@ def level_name(value: Any) -> str:
     return re.sub(r"^(-?[0-9]+)[.,]0$", r"\1", name) if name.endswith((".0", ",0")) else name
 
 
+@lru_cache(4096)
 def fold(name: str) -> str:
     """A name without what exports change at will: letter case, spacing and a byte-order mark."""
     return " ".join(unicodedata.normalize("NFKC", name.replace("\ufeff", "")).casefold().split())
@@ -64,19 +72,77 @@ def positions(wanted: Iterable[str], header: Sequence[str], source: str) -> dict
     return found
 
 
-def likeliest(rows: Sequence[Sequence[str]], wanted: Iterable[str]) -> tuple[tuple[int, int], int]:
-    """How like a header the likeliest of some rows is, and its position.
+class Wanted(Protocol):
+    """What finding the header needs of a `Request`."""
 
-    That is the row which holds the most wanted columns; of several, the one with the most other words,
-    so that a title which repeats a column's name is passed over.
+    @property
+    def columns(self) -> Sequence[str]: ...
+    @property
+    def targets(self) -> Sequence[str]: ...
+    @property
+    def categorical(self) -> Collection[str]: ...
+    @property
+    def options(self) -> Any: ...
+
+
+def find_header(rows: Iterable[Row], wanted: Wanted) -> tuple[tuple[int, int], int]:
+    """How like a header the likeliest of the top rows is, and its position among them.
+
+    It is the first that holds the columns. A title may name one too, so a row with more words takes its
+    place, unless an order stands between them.
     """
-    names = {fold(name) for name in wanted}
-    best, place = (-1, 0), 0
-    for at, row in enumerate(rows):
-        words = [cell for cell in row if cell.strip() and (cell in names or not cell.lstrip(" +-")[:1].isdigit())]
-        merit = len(names.intersection(map(fold, row))), len(words)
-        if merit > best:
-            best, place = merit, at
-        if best[0] == len(names) and at > place + 4:
-            break
+    names = {fold(name) for name in wanted.columns if "*" not in name}
+    best, place, header, is_open = (-1, 0), 0, list[str](), True
+    for at, (line, row) in enumerate(rows):
+        if wanted.options.header not in (None, line):
+            continue
+        held = len(names.intersection(map(fold, row)))
+        merit = held, sum(bool(cell.strip()) and not _is_number(cell) for cell in row) if held >= best[0] else 0
+        if held > best[0] or (is_open and merit > best):
+            best, place, header, is_open = merit, at, row, True
+        elif is_open and _fills(row, header, wanted.columns, wanted):
+            is_open = False
+            if best[0] == len(names):
+                break
     return best, place
+
+
+def check_above(rows: Sequence[Row], header_at: int, wanted: Wanted, source: str) -> None:
+    """Refuse to pass over a row that looks like an order, under this header or under an earlier one."""
+    if (asked := wanted.options.header) is not None:
+        if not rows or rows[header_at][0] != asked:
+            raise InputError(f"{source} has no row that starts on line {asked}", Advice(": correct {}", "header"))
+        return
+    header, earlier = rows[header_at][1] if rows else [], list[str]()
+    run: Counter[int] = Counter()  # by place, how many rows in a row have had a value there
+    for line, row in rows[:header_at]:
+        run = Counter({at: run[at] + 1 for at, cell in enumerate(row) if _is_value(cell.strip())})
+        is_table = sum(map(_is_number, row)) > 1 or max(run.values(), default=0) > 2
+        is_full = sum(map(bool, map(str.strip, row))) >= sum(map(bool, map(str.strip, header)))
+        if (
+            is_table
+            or (is_full and _fills(row, header, wanted.columns, wanted))
+            or _fills(row, earlier, wanted.targets, wanted)
+        ):
+            problem = (
+                f"{source}, line {line} looks like an order, but the header is below it, on line {rows[header_at][0]}"
+            )
+            raise InputError(problem, Advice(". To pass over all above the header, give its line as {}", "header"))
+        if fold(wanted.targets[0]) in map(fold, row):
+            earlier = row
+
+
+def _is_number(cell: str) -> bool:
+    return bool(decimal_marks(cell))
+
+
+def _is_value(cell: str) -> bool:
+    return _is_number(cell) or bool(_TIME.match(cell))
+
+
+def _fills(row: list[str], header: list[str], columns: Iterable[str], wanted: Wanted) -> bool:
+    """Whether the row has a value in some of those columns that are not categories, and a word in none."""
+    names = set(map(fold, columns)) - set(map(fold, wanted.categorical))
+    cells = [cell.strip() for name, cell in zip(header, row, strict=False) if fold(name) in names]
+    values = [_is_value(cell) for cell in cells if cell.lower() not in wanted.options.missing]
+    return bool(values) and all(values)

@@ -4,36 +4,55 @@ from __future__ import annotations
 
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..data.batch import BadValue, Batch
+from ..data.batch import Batch
 from ..data.dataset import Dataset
 from ..data.packing import pack
 from ..data.schema import INTERCEPT, Schema, check_level_counts
 from ..data.stream import Stream
 from ..engine.block import Floats
 from ..engine.parts import Abandoned, DaskParts, LocalParts
+from ..errors import Advice, BadValue, InputError
 from .categories import Census, Vocabulary, category_of, in_order
-from .decoding import Decoded, Levels, Reading
 from .header import fold, label, positions
-from .request import Options, Request
+from .holding import Holder
+from .part import Reading, header_of
+from .piece import File, Piece
+from .request import Between, Options, Request
 from .sources import pieces_of
 from .typed import Frame
+
+Levels = dict[str, set[str]]
 
 
 class Source:
     def __init__(self, source: Any, request: Request) -> None:
         dask = sys.modules.get("dask.dataframe")
         self._dask_frame: Any = source if dask and isinstance(source, dask.DataFrame) else None
-        self.pieces = pieces_of(source if self._dask_frame is None else dict.fromkeys(source.columns))
-        self.request = request.resolved(self.pieces[0].header(request))
-        self._vocabularies = {name: Vocabulary(name, fixed) for name, fixed in self.request.categorical.items()}
+        self.pieces = pieces_of(source if self._dask_frame is None else dict.fromkeys(source.columns), request)
+        self.request = _resolved(request, self.pieces[0])
+        missing = request.options.missing
+        self._vocabularies = {
+            name: Vocabulary(name, fixed, missing) for name, fixed in self.request.categorical.items()
+        }
         self._schema({})  # refuses bad names and too many levels before any row is read
+        if isinstance(request.target, Between) and request.options.date_format is None:
+            self.request = replace(self.request, options=replace(request.options, date_format=self._date_format()))
+
+    def _date_format(self) -> str | None:
+        from ..convert.timestamps import find_date_format
+
+        pieces: Iterable[Piece] = self.pieces
+        if self._dask_frame is not None:
+            pieces = (Frame(each.compute()) for each in self._partitions().partitions)
+        chunks = (load() for piece in pieces for load in Reading(piece, self.request, {}).chunks())
+        return find_date_format({name: chunk.columns[name] for name in self.request.targets} for chunk in chunks)
 
     def rough_bytes(self) -> float:
         """About how much memory `load` would take."""
@@ -44,16 +63,17 @@ class Source:
         if self._dask_frame is not None:
             return Source(self._partitions().compute(), self.request).load(threads)
         readings = [Reading(piece, self.request, self._vocabularies) for piece in self.pieces]
-        parts, levels = LocalParts(readings).reduce(_decode_part, partial(_join, self.request), threads)
+        parts, levels = LocalParts(readings).reduce(
+            partial(_load_part, Holder()), partial(_join, self.request), threads
+        )
         schema = self._schema(levels)
         batches: list[Batch] = []
         starts, rows = [], 0
         for reading, part in zip(readings, parts, strict=True):
             starts.append(rows)
-            for decoded in part:
-                with reading.placing(rows - starts[-1]):
-                    batches.append(decoded.batch(schema))
-                rows += len(decoded.tail[0])
+            for batch in part:
+                batches.append(reading.coded(batch, schema, rows - starts[-1]))
+                rows += len(batch[0])
             part.clear()
         try:
             packed = pack(schema, batches, self.request.missing, threads)
@@ -109,16 +129,28 @@ class Source:
         return Schema(request.features or (), request.intercept, str(request.target), request.sample_weight, categories)
 
 
+def _resolved(request: Request, first: Piece) -> Request:
+    header, own = header_of(first, request), first.header(request)
+    unlisted = [*first.indexes(), *(key for key in first.found.implied if key not in own)]
+    resolved = request.resolved(header, unlisted)
+    for name in set(resolved.columns) - set(request.columns):
+        if not set(first.doubtful).isdisjoint(name):
+            raise InputError(
+                f"{first.name} has a column {name!r}, which may be garbled", Advice(": set {}", "encoding")
+            )
+    return resolved
+
+
 def read_numbers(path: str, options: Options) -> dict[str, Floats]:
     """Every column of a table of numbers, such as candidate weights."""
-    pieces = pieces_of(path)
-    request = Request(INTERCEPT, (), {}, None, False, "raise", options)
-    names = [label(name) for name in pieces[0].header(request) if name.strip()]
+    request = Request(INTERCEPT, None, {}, None, False, "raise", replace(options, totals="keep"))
+    pieces = pieces_of(path, request)
+    names = [label(name) for name in pieces[0].header(request) if name.strip() and name not in pieces[0].indexes()]
     if not names:
         raise ValueError(f"{path} has no columns")
     request = replace(request, target=names[0], features=tuple(names))
-    chunks = [decoded.numbers for piece in pieces for decoded in Reading(piece, request, {}).decoded(1)]
-    columns = {name: np.concatenate([np.empty(0), *(chunk[name] for chunk in chunks)]) for name in names}
+    batches = [batch for piece in pieces for batch in Reading(piece, request, {}).uncoded(1)]
+    columns = {name: np.concatenate([np.empty(0), *(each[at] for each in batches)]) for at, name in enumerate(names)}
     return {INTERCEPT if fold(name) == INTERCEPT else name: column for name, column in columns.items()}
 
 
@@ -126,15 +158,15 @@ def _read_partition(frame: Any, index: int, settings: tuple[Request, dict[str, V
     return Reading(Frame(frame, f"partition {index}"), *settings)
 
 
-def _read_levels(reading: Reading, threads: int, stop: threading.Event, keep: Callable[[Decoded], object]) -> Levels:
+def _read_levels(reading: Reading, threads: int, stop: threading.Event, keep: Callable[[Any], object]) -> Levels:
     censuses = {name: Census() for name in reading.request.categorical}
     levels = {name: census.levels for name, census in censuses.items()}
-    for decoded in reading.decoded(threads):
+    for batch in reading.uncoded(threads):
         if stop.is_set():
             raise Abandoned
-        keep(decoded)
-        for name, census in censuses.items():
-            census.add(decoded.labels[name])
+        keep(batch)
+        for census, labels in zip(censuses.values(), batch[len(batch) - len(censuses) :], strict=True):
+            census.add(labels)
         _check_counts(reading.request, levels)
     return levels
 
@@ -150,15 +182,16 @@ def _check_counts(request: Request, levels: Levels) -> Levels:
 
 
 def _find_levels(reading: Reading, index: int, threads: int, stop: threading.Event) -> Levels:
-    return _read_levels(reading, threads, stop, lambda decoded: None)
+    return _read_levels(reading, threads, stop, lambda batch: None)
 
 
-_Loaded = tuple[list[list[Decoded]], Levels]
+_Loaded = tuple[list[list[list[Any]]], Levels]
 
 
-def _decode_part(reading: Reading, index: int, threads: int, stop: threading.Event) -> _Loaded:
-    part: list[Decoded] = []
-    return [part], _read_levels(reading, threads, stop, part.append)
+def _load_part(holder: Holder, reading: Reading, index: int, threads: int, stop: threading.Event) -> _Loaded:
+    part: list[list[Any]] = []
+    hold = holder.held if isinstance(reading.piece, File) else list  # a frame's columns are its own
+    return [part], _read_levels(reading, threads, stop, lambda batch: part.append(hold(batch)))
 
 
 def _join(request: Request, a: _Loaded, b: _Loaded) -> _Loaded:

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-import codecs
+import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any
 from zoneinfo import ZoneInfo
 
+import numpy as np
+
+from ..convert.text import MISSING
 from ..data.packing import check_missing
 from ..data.schema import check_feature_count, listing
+from ..engine.threads import positive_count
 from .header import expand, fold, level_name
 
 
@@ -32,14 +37,32 @@ class Options:
     encoding: str | None = None
     sheet: str | int | None = None
     timezone: str | None = None
+    header: int | None = None
+    totals: str | None = None
+    date_format: str | None = None
+    missing_values: Any = ()
+
+    @cached_property
+    def missing(self) -> tuple[str, ...]:
+        """All the spellings of a missing value, in lower case."""
+        given = [self.missing_values] if np.isscalar(self.missing_values) else self.missing_values
+        return (*MISSING, *(level_name(each).lower() for each in (() if given is None else given)))
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"decimal must be '.' or ',', not {self.decimal!r}")
         if (mark := self.delimiter) is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n'):
             raise ValueError(f"delimiter must be one character, such as ';', not {mark!r}")
+        if self.header is not None:
+            positive_count(self.header, "header, a line number,")
+        if self.totals not in (None, "drop", "keep"):
+            raise ValueError(f"totals must be 'drop' or 'keep', not {self.totals!r}")
+        if self.date_format is not None and not {"%Y", "%y", "%G"} & set(re.findall("%.", str(self.date_format))):
+            raise ValueError(
+                f"date_format must be one for strptime, such as '%d.%m.%Y %H:%M', not {self.date_format!r}"
+            )
         try:
-            codecs.encode("", self.encoding or "utf-8").decode()
+            "".encode(self.encoding or "utf-8")
         except (LookupError, TypeError, AttributeError):
             raise ValueError(f"unknown encoding {self.encoding!r}; try 'utf-8' or 'cp1252'") from None
         try:
@@ -63,23 +86,23 @@ class Request:
     def targets(self) -> tuple[str, ...]:
         return (self.target.start, self.target.end) if isinstance(self.target, Between) else (self.target,)
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         names = [*(self.features or ()), *self.categorical, *self.targets, self.sample_weight, self.label]
         return tuple(dict.fromkeys(name for name in names if name is not None))
 
-    @property
+    @cached_property
     def text_columns(self) -> frozenset[str]:
         timestamps = self.targets if isinstance(self.target, Between) else ()
         return frozenset([*self.categorical, *timestamps, *filter(None, [self.label])])
 
-    @property
+    @cached_property
     def number_columns(self) -> tuple[str, ...]:
         return tuple(name for name in self.columns if name not in self.text_columns)
 
-    def resolved(self, header: Sequence[str]) -> Request:
-        """With every feature named, given the first file's columns."""
-        taken = {fold(name) for name in [*self.targets, self.sample_weight or "", self.label or ""]}
+    def resolved(self, header: Sequence[str], unlisted: Collection[str]) -> Request:
+        """With every feature named, given the first file's columns. No pattern matches the `unlisted` ones."""
+        taken = {fold(name) for name in [*self.targets, self.sample_weight or "", self.label or "", *unlisted]}
         features = expand(("*",) if self.features is None else self.features, header, taken)
         spelled = {fold(name): name for name in features}
         categorical = {
@@ -88,6 +111,11 @@ class Request:
         }
         features += [name for name in categorical if name not in features]
         check_feature_count(len(features))
+        for name in self.targets:
+            if name in features or (
+                fold(name) in map(fold, features) and sum(fold(n) == fold(name) for n in header) < 2
+            ):
+                raise ValueError(f"{name!r} is the target, so it cannot be a feature too")
         columns = Counter(map(fold, header))
         for name, count in Counter(map(fold, features)).items():
             if count > max(1, columns[name]):  # it would be given two weights

@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import csv
 import io
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,12 +14,11 @@ from typing import Any
 import pyarrow as pa
 
 HEAD_BYTES = 1 << 16
-FIRST_BLOCK = 1 << 14  # bytes; blocks grow from here, so that a look at a file's start stays cheap
+SMALLEST_BLOCK = 1 << 17
 LARGEST_BLOCK = 1 << 20
 LONGEST_RECORD = 1 << 24
 
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1251", "cp1252"]
 
 
 def open_bytes(path: str) -> Any:
@@ -31,18 +31,6 @@ def is_compressed(path: str) -> bool:
     return Path(path).suffix.lower() in _CODECS
 
 
-def guess_encoding(path: str) -> str:
-    with open_bytes(path) as file:
-        head = file.read(HEAD_BYTES)
-    if head.isascii() and b"\0" not in head:  # nothing to go by; of all encodings, only UTF-8 fails loudly if wrong
-        return "utf-8"
-    import chardet
-
-    # Lines of mere digits say nothing about the encoding, and drown those that do.
-    telling = b"".join(line for line in head.splitlines(keepends=True) if not line.isascii()) or head[:1000]
-    return chardet.detect(telling[:8000], include_encodings=_ENCODINGS)["encoding"] or "utf-8"
-
-
 def _utf8(path: str, encoding: str) -> Any:
     raw = open_bytes(path)
     is_utf8 = codecs.lookup(encoding).name.startswith("utf-8")
@@ -51,14 +39,22 @@ def _utf8(path: str, encoding: str) -> Any:
 
 def first_lines(path: str, encoding: str, count: int) -> list[bytes]:
     with _utf8(path, encoding) as file:
-        return list(file.read(1 << 18).splitlines(keepends=True)[:count])
+        head = file.read(HEAD_BYTES // 4)
+        while line_count(head) <= count and len(head) < LONGEST_RECORD and (more := file.read(len(head))):
+            head += more
+    return list(head.splitlines(keepends=True)[:count])
 
 
-def blocks(path: str, encoding: str, skip: int, delimiter: str, width: int) -> Iterator[bytes]:
-    """The file after its first `skip` bytes of UTF-8. Its records have about `width` values."""
+def first_block_size(path: str) -> int:
+    """A small file is cut in two, for two threads."""
+    return min(max(os.path.getsize(path) // 2, SMALLEST_BLOCK), LARGEST_BLOCK)
+
+
+def blocks(path: str, encoding: str, skip: int, delimiter: str, width: int, size: int) -> Iterator[bytes]:
+    """The file after its first `skip` bytes of UTF-8. Records have about `width` values. Blocks grow from `size`."""
     with _utf8(path, encoding) as file:
         file.read(skip)
-        size, rest = FIRST_BLOCK, b""
+        rest, largest = b"", LARGEST_BLOCK * min(1 + width // 32, 8)  # each column of a block costs some calls
         while more := file.read(size):
             data = rest + more
             cut = _last_record_end(data, delimiter.encode(), width)
@@ -66,7 +62,7 @@ def blocks(path: str, encoding: str, skip: int, delimiter: str, width: int) -> I
                 yield data[:cut]
             elif len(data) > LONGEST_RECORD:
                 raise OSError(f"it has a line, or a quote left open, of over {LONGEST_RECORD >> 20} MiB")
-            size, rest = min(8 * size, LARGEST_BLOCK), data[cut:]
+            size, rest = min(4 * size, largest), data[cut:]
         if rest:
             yield rest
 
@@ -102,6 +98,7 @@ class BadRecord(Exception):
 
 def records(data: bytes, delimiter: str, checked: bool = True) -> Iterator[tuple[int, int, list[str]]]:
     """Each record's first and last line within the block, counted from 1, and its cells."""
+    csv.field_size_limit(max(csv.field_size_limit(), len(data)))
     lines = io.StringIO(data.decode("utf-8-sig", "replace"), newline="").readlines()
     reader, last = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 0
     try:

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import datetime
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from ..data.arrays import is_missing, named_columns
-from .header import label, positions
-from .piece import Chunk, Piece, naming
+from ..convert.arrow import as_arrow
+from ..convert.frames import as_table, column_names, columns_of, indexes_of, stored_indexes
+from ..errors import BadValue
+from .folders import Found
+from .piece import Chunk, File, Load, Piece, naming
 from .request import Request
 
 _CHUNK_VALUES = 1 << 19
@@ -25,9 +24,7 @@ def _chunk_rows(request: Request) -> int:
     return max(1024, _CHUNK_VALUES // len(request.columns))
 
 
-def _as_chunks(
-    batches: Iterable[pa.RecordBatch], names: Mapping[str, str], first_row: int, request: Request
-) -> Iterator[Callable[[], Chunk]]:
+def _as_chunks(batches: Iterable[Any], names: Mapping[str, str], first_row: int, request: Request) -> Iterator[Load]:
     """`names` maps the user's names to the batches' own."""
     size = _chunk_rows(request)
     for batch in batches:
@@ -42,142 +39,113 @@ def _row(first: int, row: int) -> str:
     return f"row {first + row}"
 
 
-def _own_names(request: Request, header: Sequence[str], source: str) -> dict[str, str]:
-    return {name: header[at] for name, at in positions(request.columns, header, source).items()}
-
-
-class RowGroups(Piece):
-    def __init__(self, path: str, groups: range, first_row: int, rows: int) -> None:
-        self.name, self._path, self._groups, self._first_row, self._rows = (
-            path,
-            os.path.abspath(path),
-            groups,
-            first_row,
-            rows,
-        )
+class _TypedFile(File):
+    schema: pa.Schema
 
     def header(self, request: Request) -> list[str]:
-        with naming(self.name), _open_parquet(self._path) as file:
-            stored = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
-            return [name for name in file.schema_arrow.names if not (name in stored and name.startswith("__index"))]
+        return list(self.schema.names)
 
-    def chunks(self, request: Request) -> Iterator[Callable[[], Chunk]]:
-        with naming(self.name), _open_parquet(self._path) as file:
-            names = _own_names(request, file.schema_arrow.names, self.name)
+    def indexes(self) -> Collection[str]:
+        return stored_indexes(self.schema.names, self.schema)
+
+
+class RowGroups(_TypedFile):
+    def __init__(self, found: Found, schema: pa.Schema, groups: range, rows: range) -> None:
+        super().__init__(found)
+        self.schema, self._groups, self._rows = schema, groups, rows
+
+    def chunks(self, request: Request, places: Mapping[str, int]) -> Iterator[Load]:
+        names = {name: self.schema.field(at).name for name, at in places.items()}
+        levels = [own for name, own in names.items() if name in request.categorical]
+        with naming(self.name), _open_parquet(self.path, levels) as file:
             columns = list(dict.fromkeys(names.values()))
             batches = file.iter_batches(_chunk_rows(request), list(self._groups), columns, use_threads=False)
-            yield from _as_chunks(batches if self._rows else [], names, self._first_row, request)
+            yield from _as_chunks(batches if self._rows else [], names, self._rows.start, request)
 
     def rough_rows(self, request: Request) -> float:
-        return self._rows
+        return len(self._rows)
 
 
-def _open_parquet(path: str) -> Any:
+def _open_parquet(path: str, levels: list[str] | None = None) -> Any:
     from pyarrow.parquet import ParquetFile
 
-    # Buffered reads keep memory flat even when a whole file is one row group.
-    return ParquetFile(path, buffer_size=1 << 16, pre_buffer=False, page_checksum_verification=True)
+    return ParquetFile(
+        path,
+        read_dictionary=levels,
+        buffer_size=1 << 16,  # keeps memory flat even when a whole file is one row group
+        pre_buffer=False,
+        page_checksum_verification=True,
+        coerce_int96_timestamp_unit="us",  # Spark's far timestamps would wrap round in nanoseconds
+    )
 
 
-def parquet_pieces(path: str) -> list[Piece]:
+def parquet_pieces(found: Found) -> list[Piece]:
     """Runs of row groups, so that one file can be decoded on several threads."""
-    with naming(path), _open_parquet(path) as file:
-        sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
+    unopened = RowGroups(found, None, range(0), range(0))
+    with naming(found.path), _open_parquet(found.path) as file:
+        sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)] or [0]
+        schema = file.schema_arrow
     pieces: list[Piece] = []
     first_group = first_row = rows = 0
     for group, size in enumerate(sizes, 1):
         rows += size
         if rows >= _PIECE_ROWS or group == len(sizes):
-            pieces.append(RowGroups(path, range(first_group, group), first_row, rows))
+            pieces.append(RowGroups(found, schema, range(first_group, group), range(first_row, first_row + rows)))
             first_group, first_row, rows = group, first_row + rows, 0
-    return pieces or [RowGroups(path, range(0), 0, 0)]
+    unopened.check_unchanged()
+    return pieces
 
 
-class ArrowFile(Piece):
-    def __init__(self, path: str) -> None:
-        self.name, self._path = path, os.path.abspath(path)
+class ArrowFile(_TypedFile):
+    def __init__(self, found: Found) -> None:
+        super().__init__(found)
+        with naming(self.name), pa.OSFile(self.path) as file:
+            self.schema = self._open(file, None)[0]
 
-    def _open(self, file: Any, fields: list[int] | None = None) -> tuple[list[str], Iterable[pa.RecordBatch]]:
+    def _open(self, file: Any, fields: list[int] | None) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
         is_stream = file.read(6) != b"ARROW1"
         file.seek(0)
         options = pa.ipc.IpcReadOptions(included_fields=fields, use_threads=False)
         reader = (pa.ipc.open_stream if is_stream else pa.ipc.open_file)(file, options=options)
-        return reader.schema.names, reader if is_stream else map(reader.get_batch, range(reader.num_record_batches))
+        return reader.schema, reader if is_stream else map(reader.get_batch, range(reader.num_record_batches))
 
-    def header(self, request: Request) -> list[str]:
-        with naming(self.name), pa.OSFile(self._path) as file:
-            return self._open(file)[0]
-
-    def chunks(self, request: Request) -> Iterator[Callable[[], Chunk]]:
-        header = self.header(request)
-        names = _own_names(request, header, self.name)
-        with naming(self.name), pa.OSFile(self._path) as file:
-            batches = self._open(file, sorted(map(header.index, set(names.values()))))[1]
-            yield from _as_chunks(batches, names, 0, request)
+    def chunks(self, request: Request, places: Mapping[str, int]) -> Iterator[Load]:
+        names = {name: self.schema.field(at).name for name, at in places.items()}
+        with naming(self.name), pa.OSFile(self.path) as file:
+            yield from _as_chunks(self._open(file, sorted(set(places.values())))[1], names, 0, request)
 
     def rough_rows(self, request: Request) -> float:
-        return os.path.getsize(self._path) / (2 * len(self.header(request)))
+        return os.path.getsize(self.path) / (2 * len(self.schema))
 
 
 class Frame(Piece):
-    """A pandas, polars or pyarrow table, lazy or not, or a mapping of columns."""
+    """A table in memory. A lazy one is worked out once, since its rows may come in another order the next time."""
 
     def __init__(self, frame: Any, name: str = "the dataframe") -> None:
-        if not isinstance(frame, Mapping):
-            import narwhals as nw
-
-            if not isinstance(nw.from_native(frame, pass_through=True), nw.DataFrame | nw.LazyFrame):
-                raise TypeError(f"cannot read orders from {type(frame).__name__}: pass a path, a glob or a dataframe")
-        self.name, self._frame = name, frame
+        self.name, self._table = name, as_table(frame)
+        self._arrow: Any = None
+        if self._table is None:
+            raise TypeError(f"cannot read orders from {type(frame).__name__}: pass a path, a glob or a dataframe")
+        self._header, self._indexes = column_names(self._table), indexes_of(self._table)
 
     def header(self, request: Request) -> list[str]:
-        if isinstance(self._frame, Mapping):
-            return list(map(str, self._frame))
-        import narwhals as nw
+        return self._header
 
-        frame = nw.from_native(self._frame)
-        return list(map(str, frame.collect_schema().names() if isinstance(frame, nw.LazyFrame) else frame.columns))
+    def indexes(self) -> Collection[str]:
+        return self._indexes
 
-    def chunks(self, request: Request) -> Iterator[Callable[[], Chunk]]:
-        names = _own_names(request, self.header(request), self.name)
-        columns = named_columns(self._frame, set(names.values())) or {}
-        with naming(self.name):
-            table = pa.table({own: _to_arrow(columns[own]) for own in set(names.values())})
-        if any(column.num_chunks > 1 + table.num_rows // 4096 for column in table.columns):
-            table = table.combine_chunks()
-        return _as_chunks(table.to_batches(), names, 0, request)
-
-    def rough_rows(self, request: Request) -> float:
-        return 0  # it is in memory already
-
-
-def _to_arrow(column: Any) -> Any:
-    if isinstance(column, pa.Array | pa.ChunkedArray):
-        return column
-    if hasattr(column, "to_arrow"):
-        return column.to_arrow()
-    if not isinstance(column, list | tuple) and getattr(column, "dtype", None) != np.dtype(object):
-        with suppress(pa.ArrowException):  # a sparse column
-            array = pa.array(column, from_pandas=True)
-            if not isinstance(getattr(array.type, "value_type", array.type), pa.BaseExtensionType):
-                return array
-            column = [cell if is_missing(cell) else str(cell) for cell in column]  # intervals and periods
-    return from_cells([None if is_missing(cell) else cell for cell in column])
-
-
-def from_cells(cells: Sequence[Any], decimal: str | None = None) -> pa.Array:
-    """Python values as a column. Mixed ones all become text, so that each is then judged on its own."""
-    kinds = {float if type(cell) is int else type(cell) for cell in cells if cell is not None}
-    # pyarrow would read times with and without a zone as if all were like the first.
-    if len(kinds) <= 1 and len({cell.tzinfo is None for cell in cells if hasattr(cell, "tzinfo")}) <= 1:
-        try:
-            return pa.array(cells)
-        except (pa.ArrowException, OverflowError):
-            pass
-    return pa.array([None if cell is None else _as_text(cell, decimal) for cell in cells], pa.string())
-
-
-def _as_text(cell: Any, decimal: str | None) -> str:
-    if isinstance(cell, datetime.date):
-        return cell.isoformat()
-    return label(cell).replace(".", decimal or ".") if isinstance(cell, float) else str(cell)
+    def chunks(self, request: Request, places: Mapping[str, int]) -> Iterator[Load]:
+        if self._arrow is None:
+            columns = columns_of(self._table, {self._header[at] for at in places.values()})
+            marks = dict.fromkeys(request.number_columns, request.options.decimal)
+            try:
+                with naming(self.name):
+                    arrays = {
+                        name: as_arrow(name, columns[self._header[at]], marks.get(name)) for name, at in places.items()
+                    }
+                    table = pa.table(arrays)
+            except BadValue as fault:
+                raise fault.at(f"{self.name}, row {fault.row}") from None
+            is_scattered = any(column.num_chunks > 1 + table.num_rows // 4096 for column in table.columns)
+            self._table, self._arrow = None, table.combine_chunks() if is_scattered else table
+        return _as_chunks(self._arrow.to_batches(), {name: name for name in places}, 0, request)
