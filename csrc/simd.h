@@ -19,7 +19,9 @@
 #include <immintrin.h>
 #define LANES 4
 #define X86(op) _mm256_##op##_pd
+#ifdef __FMA__ /* the user's own flags may give the baseline AVX2 without it */
 #define X86_FMA
+#endif
 #elif defined(__SSE2__)
 #include <emmintrin.h>
 #define LANES 2

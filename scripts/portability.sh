@@ -4,7 +4,7 @@
 #   sanitize  AddressSanitizer and UndefinedBehaviorSanitizer (GCC)
 #   clang     built with Clang
 #   lanes     AVX-512's eight lanes and tile shapes in portable C, for a CPU without AVX-512
-#   oldest    the oldest NumPy that the package admits
+#   oldest    the oldest version that the package admits of every dependency, extras included
 #   old-cpu   an emulated x86 CPU without AVX (Debian: qemu-user)
 #   arm       emulated aarch64 (Debian: qemu-user, gcc-aarch64-linux-gnu)
 set -euo pipefail
@@ -45,10 +45,12 @@ lanes)
     set -- "${slowed[@]}" "$@"
     ;;
 oldest)
-    oldest=$(sed -n 's/.*"numpy>=\(.*\)",/\1/p' pyproject.toml)
+    pins=$("$python" -c 'import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]
+print(*(each.replace(">=", "==") for each in sum(project["optional-dependencies"].values(), project["dependencies"])))')
     "$python" -m venv oldest
     oldest/bin/pip install --quiet "pip>=25.1"
-    oldest/bin/pip install --quiet --editable . --group test "numpy==$oldest.*"
+    set -f  # the pins hold brackets
+    oldest/bin/pip install --quiet --editable . --group test $pins
     python=oldest/bin/python
     ;;
 old-cpu)

@@ -52,7 +52,7 @@ def test_orientation_is_never_guessed(orders):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize("loss", ["mse", "mae", "quantile:0.6", "huber:1", "expectile:0.6"])
+@pytest.mark.parametrize("loss", ["mse", "mae", "quantile:0.9", "huber:1", "expectile:0.99"])
 def test_the_regressor_passes_scikit_learns_checks(loss):
     assert {each["status"] for each in check_estimator(Regressor(loss=loss))} <= {"passed", "skipped"}
 

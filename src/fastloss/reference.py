@@ -15,26 +15,28 @@ OneSet = Sequence[float | Mapping[Any, float]]  # a category's entry maps each l
 def evaluate(
     rows: Iterable[Row],
     targets: Iterable[float],
-    weights: OneSet,
+    weights: Any,
     loss: str,
     *,
     sample_weight: Iterable[float] | None = None,
     intercept: bool = True,
 ) -> float:
-    """The loss of one set of weights, the intercept last."""
+    """The loss of one set of weights: by position with the intercept last, or by name."""
+    rows, weights, intercept = _by_position(rows, weights, intercept)
     return _score(list(_orders(rows, targets, weights, parse_loss(loss).relative, sample_weight, intercept)), loss)
 
 
 def slope(
     rows: Iterable[Row],
     targets: Iterable[float],
-    weights: OneSet,
+    weights: Any,
     loss: str,
     *,
     sample_weight: Iterable[float] | None = None,
     intercept: bool = True,
 ) -> tuple[list[Any], list[Any]]:
     """The left and the right derivative of the loss by each weight; for a category, by level."""
+    rows, weights, intercept = _by_position(rows, weights, intercept)
     orders = list(_orders(rows, targets, weights, parse_convex_loss(loss, "slope").relative, sample_weight, intercept))
 
     def derivative(j: int, side: int) -> Any:
@@ -43,6 +45,27 @@ def slope(
         return side * _rate(orders, loss, [side * float(x[j]) for x, *_ in orders])
 
     return [derivative(j, -1) for j in range(len(weights))], [derivative(j, 1) for j in range(len(weights))]
+
+
+def _by_position(rows: Any, weights: Any, intercept: bool) -> tuple[Iterable[Row], OneSet, bool]:
+    """Rows with names of their own are matched by name. Others follow the order of the weights."""
+    if hasattr(rows, "columns"):
+        rows = [dict(zip(rows.columns, row, strict=True)) for row in zip(*(rows[n] for n in rows.columns), strict=True)]
+    if not hasattr(weights, "keys"):
+        return [list(row.values()) if isinstance(row, Mapping) else row for row in rows], weights, intercept
+    categories, columns = getattr(weights, "categories", {}), dict[str, Any]()
+    for name, value in weights.items():
+        column = next((each for each in categories if name.startswith(f"{each}=")), None)
+        if column is None:
+            columns[name] = value
+        else:
+            columns.setdefault(column, dict.fromkeys(categories[column].levels, 0.0))[name[len(column) + 1 :]] = value
+    last = [columns.pop("intercept")] if "intercept" in columns else []
+    rows = [[row[name] for name in columns] if isinstance(row, Mapping) else list(row) for row in rows]
+    for row in rows:
+        for at, name in enumerate(columns) if len(row) == len(columns) else ():
+            row[at] = str(row[at]) if name in categories else row[at]
+    return rows, [*columns.values(), *last], bool(last)
 
 
 Order = tuple[Row, float, float, float, float]  # features, target, miss, its rounding, row weight
@@ -56,8 +79,6 @@ def _orders(
     sample_weight: Iterable[float] | None,
     intercept: bool,
 ) -> Iterator[Order]:
-    if isinstance(weights, dict):
-        raise TypeError("the reference takes weights by position, the intercept last")
     targets = list(targets)
     importance = [1.0] * len(targets) if sample_weight is None else [float(s) for s in sample_weight]
     if not any(importance) or not all(0 <= s < math.inf for s in importance):

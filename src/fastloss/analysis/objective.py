@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,10 @@ class Objective:
         self._squares = factor.Squares(orders, factor.triangle_of(orders, threads)) if has_factor else None
 
     def __call__(self, weights: Any) -> Any:
-        if self._layout == "columns" and not is_named(weights):
+        weights = _listed(weights)
+        if self._layout == "columns" and _has_row_labels(weights):
+            weights = weights.T
+        elif self._layout == "columns" and not is_named(weights):
             weights = real_numbers(weights, "the weights")
             if weights.ndim == 2 and len(weights) != len(self._orders.names):
                 raise ValueError(
@@ -51,7 +55,7 @@ class Objective:
     def gradient(self, weights: Any) -> Floats:
         """The gradient at one set; at a kink, a true subgradient."""
         orders, loss = self._orders, parse_convex_loss(self._loss.name, "gradient")
-        one = as_one_set(orders, weights)
+        one = as_one_set(orders, _listed(weights))
         if self._squares is not None:
             mean_square, gradient = self._squares.tangent(one)
         else:
@@ -59,6 +63,15 @@ class Objective:
         if loss.root:
             gradient = np.mean(root_slopes(orders, one, mean_square, gradient, self._threads), axis=0)
         return np.asarray(gradient[orders.schema.slots])
+
+
+def _listed(weights: Any) -> Any:
+    """Optimisers of one variable pass a bare number."""
+    return [float(weights)] if isinstance(weights, Real) or getattr(weights, "shape", None) == () else weights
+
+
+def _has_row_labels(sets: Any) -> bool:
+    return hasattr(sets, "iloc") and sets.ndim == 2 and sets.index.dtype.kind not in "iu"
 
 
 def objective(orders: Orders, loss: str, *, layout: str = "rows", threads: int | None = None) -> Objective:

@@ -35,6 +35,8 @@ def main() -> None:
 
 
 def run() -> None:
+    if sys.stderr is None:  # it was closed, and `print` would turn to stdout instead
+        sys.stderr = io.StringIO()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -52,4 +54,4 @@ def _message(error: Exception) -> str:
     if not isinstance(error, InputError) or error.advice is None:
         return str(error)
     text, option, value = error.advice
-    return error.problem + text.format(f"--{option}" + ("" if value is None else f" {value!r}"))
+    return error.problem + text.format(f"--{option.replace('_', '-')}" + ("" if value is None else f" {value!r}"))

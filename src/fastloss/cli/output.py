@@ -19,7 +19,7 @@ from .. import kernel
 from ..data.dataset import Dataset
 from ..data.orders import Orders
 from ..engine.progress import watching
-from ..saving import replacing
+from ..saving import check_replaceable, replacing
 
 
 class Report(NamedTuple):
@@ -60,6 +60,7 @@ def check_writable(outputs: Sequence[str | None], inputs: Sequence[str]) -> None
             raise ValueError(f"cannot write {path}: its folder does not exist")
         if os.path.exists(path) and any(os.path.exists(each) and os.path.samefile(path, each) for each in inputs):
             raise ValueError(f"will not write {path}: it is an input")
+        check_replaceable(path)
 
 
 def export_csv(path: str, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:

@@ -76,6 +76,23 @@ class Weights(Mapping[str, float]):
     def __len__(self) -> int:
         return len(self._values)
 
+    def __or__(self, changes: Mapping[str, float]) -> Weights:
+        """A copy with some values changed or added, and the same levels."""
+        if not hasattr(changes, "items"):
+            return NotImplemented
+        changed = Weights(changes)
+        for column in self._categories.keys() & changed.categories.keys():
+            if self._categories[column] != changed.categories[column]:
+                raise ValueError(f"these weights differ in the levels or the baseline of {column!r}")
+        for column, category in self._categories.items():
+            for name in changed.keys() - self._values.keys():
+                if name.startswith(f"{column}="):
+                    known = (
+                        "its baseline, which has none" if name == f"{column}={category.baseline}" else "no level of it"
+                    )
+                    raise ValueError(f"cannot give {name!r} a weight: for {column!r}, that is {known}")
+        return Weights(self._values | changed._values, self._categories | changed._categories)
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         return np.array(list(self._values.values()), dtype or np.float64)
 

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import itertools
+import math
 import operator
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import TypeVar
+
+from .cgroups import cpu_limit
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -44,6 +48,7 @@ def thread_count(threads: int | None) -> int:
     if threads is not None:
         return min(positive_count(threads, "threads"), MAX_THREADS)
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cpus = math.ceil(min(cpus, cpu_limit()))
     cap = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return min(cpus, int(cap)) if cap.isdecimal() and int(cap) else cpus
 
@@ -57,13 +62,22 @@ def map_ahead(function: Callable[[A], B], items: Iterable[A], threads: int) -> G
     with ThreadPoolExecutor(threads, "fastloss-ahead") as pool:
         try:
             for item in items:
-                ahead.append(pool.submit(function, item))
+                ahead.append(_submit(pool, function, item))
                 if len(ahead) > threads + 1:
                     yield ahead.popleft().result()
             while ahead:
                 yield ahead.popleft().result()
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def _submit(pool: ThreadPoolExecutor, function: Callable[..., B], *arguments: object) -> Future[B]:
+    """Once the main thread has ended, Python's pools take no more work, and the caller does it."""
+    with suppress(RuntimeError):
+        return pool.submit(function, *arguments)
+    done: Future[B] = Future()
+    done.set_result(function(*arguments))
+    return done
 
 
 def run_tasks(task: Callable[[int], None], count: int, threads: int, stop: threading.Event | None = None) -> None:
@@ -88,10 +102,10 @@ def run_tasks(task: Callable[[int], None], count: int, threads: int, stop: threa
                 errors[index] = error
                 stop.set()
 
-    helpers = []
+    helpers: list[Future[None]] = []
     try:
         for _ in range(min(threads, count) - 1):
-            helpers.append(_pool.submit(work))
+            helpers.append(_submit(_pool, work))
         work()
         for helper in helpers:
             if not helper.cancel():
