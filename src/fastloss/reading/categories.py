@@ -31,9 +31,6 @@ class Labels(NamedTuple):
     def absent(self) -> NDArray[np.bool_]:
         return np.asarray((self.numbers == _ABSENT).take(self.indices))
 
-    def coded(self, category: Category, slots: range) -> Coded:
-        return self.vocabulary.codes(self, category, slots)
-
     def without(self, rows: NDArray[np.bool_]) -> Labels:
         """With no level in `rows`."""
         indices = np.where(rows, np.int32(-1), self.indices)

@@ -12,7 +12,7 @@ from .piece import GARBLED, naming
 from .request import Request
 
 _GUESSED = ("cp1252", "cp1251")
-_ONLY_SUSPECTED: tuple[str, ...] = (
+_ONLY_SUSPECTED = (
     "cp1250",
     "cp1253",
     "cp1254",
@@ -22,8 +22,11 @@ _ONLY_SUSPECTED: tuple[str, ...] = (
     "koi8-r",
     "cp866",
     "cp874",
+    "cp932",
+    "cp949",
+    "big5",
+    "gb18030",
 )
-_ONLY_SUSPECTED += ("cp932", "cp949", "big5", "gb18030")
 _CLOSE = 4  # a guess with over a quarter of the best one's confidence may be the true one
 _MOST_BYTES = 8000
 

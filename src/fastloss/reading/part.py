@@ -59,7 +59,10 @@ class Reading:
         count = len(batch) - len(self.vocabularies)
         labels = dict(zip(self.vocabularies, batch[count:], strict=True))
         try:
-            codes = [labels[name].coded(schema.categories[name], slots) for name, slots in schema.level_slots.items()]
+            codes = [
+                self.vocabularies[name].codes(labels[name], schema.categories[name], slots)
+                for name, slots in schema.level_slots.items()
+            ]
         except BadValue as fault:
             raise fault.at(self.locate(first_row + fault.row)) from None
         return batch[:count] + codes

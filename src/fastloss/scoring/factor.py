@@ -59,9 +59,13 @@ def rough_triangle(orders: Orders, weighted: bool, threads: int | None) -> Float
     return np.linalg.cholesky(scaled).T * np.sqrt(squares) if np.linalg.eigvalsh(scaled)[0] > 1e-8 else None
 
 
+def row_factors(block: Block, weighted: bool) -> Floats:
+    return block.padded(block.row_weights() if weighted else 1.0)
+
+
 def _gram(weighted: bool, block: Block) -> Floats:
     """The lower triangle, for the columns [1 X y]."""
-    count, factors = block.features + 1, block.padded(block.row_weights() if weighted else 1.0)
+    count, factors = block.features + 1, row_factors(block, weighted)
     sums, gram = kernel.active.column_sums(block, factors, False), np.zeros((count + 1, count + 1))
     gram[1:, 1:] = kernel.active.gram(block, None, count, factors).reshape(count, count)
     gram[:, 0] = sums[-1], *sums[:-1], np.einsum("i,i", block.column(count - 1), factors[: block.rows])

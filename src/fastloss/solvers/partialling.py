@@ -79,12 +79,8 @@ def _lengths(fits: Floats, sums: Floats) -> Floats:
     return lengths
 
 
-def _factors(block: Block, weighted: bool) -> Floats:
-    return block.padded(block.row_weights() if weighted else 1.0)
-
-
 def _sums(matrix: Floats, pattern: Pattern, weighted: bool, block: Block) -> list[Floats]:
-    factors = _factors(block, weighted)
+    factors = factor.row_factors(block, weighted)
     sums = kernel.active.level_sums(block.project(matrix, keeps_codes=True), factors).T
     counts = kernel.active.gram(block, pattern, 0, block.padded(1.0)) if weighted else np.zeros(0)
     return [sums, kernel.active.gram(block, pattern, 0, factors), counts]
@@ -97,7 +93,7 @@ def _add_each(a: list[Floats], b: list[Floats]) -> list[Floats]:
 def _factor(matrix: Floats, weighted: bool, block: Block) -> tuple[Floats, Floats]:
     left = block.project(matrix, keeps_codes=True)
     triangle = kernel.active.factor(left, kernel.active.measure(left), weighted)
-    return triangle, kernel.active.level_sums(left, _factors(block, weighted)).T
+    return triangle, kernel.active.level_sums(left, factor.row_factors(block, weighted)).T
 
 
 def _stack(a: tuple[Floats, Floats], b: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
