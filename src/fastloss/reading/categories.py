@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from ..convert.arrow import is_missing, is_text, plain, to_numpy
 from ..data.schema import MAX_LEVELS, Category, check_level_counts, listing
 from ..errors import Advice, BadValue
-from .header import fold, level_name
+from .names import fold, level_name
 
 _ABSENT, _UNNAMED = -1, -2
 

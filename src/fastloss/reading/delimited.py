@@ -22,8 +22,9 @@ from ..convert.arrow import is_text, to_numpy
 from ..convert.frames import stored_indexes
 from ..errors import Advice
 from . import textblocks
-from .header import HEADER_ROWS, check_above, find_header, fold
+from .header import HEADER_ROWS, check_above, find_header
 from .marks import Evidence
+from .names import fold
 from .piece import Chunk, File, Load, naming
 from .request import Request
 from .textblocks import BadRecord, is_blank, records

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from . import textblocks
 from .delimited import TextFile
-from .header import fold
+from .names import fold
 from .piece import GARBLED, naming
 from .request import Request
 

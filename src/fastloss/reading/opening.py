@@ -20,8 +20,8 @@ from ..engine.block import Floats
 from ..engine.parts import Abandoned, DaskParts, LocalParts
 from ..errors import Advice, BadValue, InputError
 from .categories import Census, Vocabulary, category_of, in_order
-from .header import fold, label, positions
 from .holding import Holder
+from .names import fold, label, positions
 from .part import Reading, header_of
 from .piece import File, Piece
 from .request import Between, Options, Request

@@ -20,7 +20,7 @@ from ..data.schema import Schema
 from ..engine.threads import map_ahead
 from ..errors import Advice, BadValue, InputError, missing_value
 from .categories import Vocabulary, check_legible
-from .header import fold, label, positions
+from .names import fold, label, positions
 from .piece import Chunk, Load, Piece, naming
 from .request import Between, Request
 from .totals import MOST_COLUMNS, Rows, TotalsFinder

@@ -16,7 +16,7 @@ from ..convert.text import MISSING
 from ..data.packing import check_missing
 from ..data.schema import check_feature_count, listing
 from ..engine.threads import positive_count
-from .header import expand, fold, level_name
+from .names import expand, fold, level_name
 
 
 @dataclass(frozen=True)

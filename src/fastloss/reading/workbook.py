@@ -13,8 +13,9 @@ from ..convert.arrow import from_cells
 from ..data.schema import listing
 from ..errors import Advice, BadValue, InputError
 from .formulas import unstored_formulas
-from .header import HEADER_ROWS, check_above, find_header, label
+from .header import HEADER_ROWS, check_above, find_header
 from .marks import Evidence
+from .names import label
 from .piece import Chunk, File, Load, naming
 from .request import Request
 
