@@ -27,7 +27,7 @@ test-large: .venv/with-test
 
 campaign: .venv/with-test
 	$(BIN)/python -m tests.campaign 0 130000
-	OMP_NUM_THREADS=1 $(BIN)/python -m tests.realistic 0 2600
+	OMP_NUM_THREADS=1 $(BIN)/python -m tests.realistic 0 3000
 
 # The suite under other compilers, CPUs and versions: see scripts/portability.sh.
 sanitize test-clang test-lanes test-arm test-old-cpu test-oldest: .venv/with-test

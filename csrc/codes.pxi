@@ -5,6 +5,7 @@
 #     X' v  adds into the levels:    (v[1], v[0] + v[2], 0)
 #
 # X' diag(q) X is in gram.pxi. Every level has a slot, so that no loop asks which one is the baseline.
+# For a slope by level, each code has a scale: the row's entry in its level's column, in place of the 1.
 
 
 cdef inline Codes no_codes() noexcept nogil:
@@ -47,10 +48,23 @@ cdef inline Codes codes_at(Codes codes, size row) noexcept nogil:
     return codes_on(codes, offset_of(codes.categories * STRIP, row))
 
 
+cdef inline size scale_pitch(Codes codes) noexcept nogil:
+    return codes.categories * STRIP if codes.scales else 0
+
+
 cdef inline void prefetch_codes(Codes codes, size ahead) noexcept nogil:
     cdef size pitch = codes.categories * 4 << codes.is_long, line  # in doubles
     for line in range((pitch + 7) >> 3):
         prefetch(<const double*>codes.data, <size>(<size_t>ahead // STRIP) * pitch + 8 * line)
+    for line in range(scale_pitch(codes) >> 3):
+        prefetch(codes.scales, <size>(<size_t>ahead // STRIP) * scale_pitch(codes) + 8 * line)
+
+
+cdef inline vec of_levels(Codes codes, size c, size row, const double* values) noexcept nogil:
+    """For a vector of rows within one strip, the `values` of their levels of category c."""
+    if codes.is_long:
+        return look_up(values, <const int32_t*>codes.data + c * STRIP + row)
+    return look_up_among(values, codes.data + c * STRIP + row, codes.firsts[c], codes.firsts[c + 1])
 
 
 cdef inline void add_level_terms(
@@ -62,10 +76,7 @@ cdef inline void add_level_terms(
     cdef vec term
     for c in range(codes.categories):
         for v in range(vectors):
-            if codes.is_long:
-                term = look_up(weights, <const int32_t*>codes.data + c * STRIP + v * LANES)
-            else:
-                term = look_up_among(weights, codes.data + c * STRIP + v * LANES, codes.firsts[c], codes.firsts[c + 1])
+            term = of_levels(codes, c, v * LANES, weights)
             if codes.scales:
                 term *= load(codes.scales + c * STRIP + v * LANES)
             out[v] += term

@@ -100,17 +100,15 @@ cdef inline void store_products(
         ))
 
 
-cdef void add_level_products(Table batch, size columns, const double* factors, double* out) noexcept nogil:
-    """For each level, add up the factors times its rows' first `columns` columns, and then times its own column."""
+cdef inline void add_level_products_as(
+    bint is_scaled, Table batch, size columns, const double* factors, double* out
+) noexcept nogil:
     cdef double products[4 * STRIP]
     cdef double four[4]
+    cdef double own[4]
     cdef size pitch = level_pitch(columns), start, first, c, i, j
-    cdef double scale
     cdef double* to
     cdef Table strip
-    if pitch == 1 and not batch.codes.scales:
-        add_by_level(batch, factors, False, False, out, 1)
-        return
     for start in range(0, batch.rows, 16):
         strip = rows_from(batch, start, STRIP)
         for first in range(0, pitch, 4):
@@ -119,14 +117,27 @@ cdef void add_level_products(Table batch, size columns, const double* factors, d
             for i in range(STRIP):  # the padding has factors of zero
                 for j in range(4):
                     four[j] = products[j * STRIP + i]
+                    if is_scaled:
+                        own[j] = 0 if first + j < columns else four[j]
+                        four[j] -= own[j]
                 for c in range(strip.codes.categories):
                     to = out + code_of(strip.codes, c * STRIP + i) * pitch + first
-                    if not strip.codes.scales:
+                    if not is_scaled:
                         add_four(to, four)
-                        continue
-                    scale = strip.codes.scales[c * STRIP + i]
-                    for j in range(min(4, pitch)):
-                        to[j] += four[j] * (scale if first + j < columns else scale * scale)
+                    elif pitch > 1:
+                        add_four_scaled(to, four, own, strip.codes.scales[c * STRIP + i])
+                    else:
+                        to[0] += own[0] * strip.codes.scales[c * STRIP + i] * strip.codes.scales[c * STRIP + i]
+
+
+cdef void add_level_products(Table batch, size columns, const double* factors, double* out) noexcept nogil:
+    """For each level, add up the factors times its rows' first `columns` columns, and then times its own column."""
+    if batch.codes.scales:
+        add_level_products_as(True, batch, columns, factors, out)
+    elif columns:
+        add_level_products_as(False, batch, columns, factors, out)
+    else:
+        add_by_level(batch, factors, False, False, out, 1)
 
 
 cdef inline size pair_at(Layout layout, size level, size other) noexcept nogil:
@@ -159,6 +170,10 @@ cdef inline void store_pair_places(Codes codes, Layout layout, size a, size b, s
         places[i] = first + <uint32_t>code_of(codes, down + i) * pitch + code_of(codes, across + i)
 
 
+cdef inline double scale_product(bint is_scaled, Codes codes, size a, size b, size row) noexcept nogil:
+    return codes.scales[a * STRIP + row] * codes.scales[b * STRIP + row] if is_scaled else 1
+
+
 cdef void add_level_pairs(Table batch, Layout layout, const double* factors, double* out) noexcept nogil:
     cdef size places[STRIP]
     cdef size strip, rows, a, b, i
@@ -169,9 +184,7 @@ cdef void add_level_pairs(Table batch, Layout layout, const double* factors, dou
             for b in range(a + 1, codes.categories):
                 store_pair_places(codes, layout, a, b, rows, places)
                 for i in range(rows):
-                    out[places[i]] += factors[strip * STRIP + i] * (
-                        codes.scales[a * STRIP + i] * codes.scales[b * STRIP + i] if codes.scales else 1
-                    )
+                    out[places[i]] += factors[strip * STRIP + i] * scale_product(codes.scales != NULL, codes, a, b, i)
 
 
 cdef void add_gram(Table batch, Layout layout, const double* factors, double* out) noexcept nogil:
@@ -213,11 +226,9 @@ def level_sums(block, const double[::1] factors):
     return result.reshape(-1, pitch)[:, :columns]
 
 
-cdef void add_level_leverages(Table batch, Layout layout, const double* inverse, double* out) noexcept nogil:
-    """x' G^-1 x for each row's levels, taken without scales.
-
-    `inverse` has the entries of G^-1 where G has any, and no dense columns.
-    """
+cdef inline void add_level_leverages_as(
+    bint is_scaled, Table batch, Layout layout, const double* inverse, double* out
+) noexcept nogil:
     cdef double totals[STRIP]
     cdef size places[STRIP]
     cdef size strip, rows, a, b, i
@@ -227,13 +238,21 @@ cdef void add_level_leverages(Table batch, Layout layout, const double* inverse,
         memset(totals, 0, sizeof(totals))
         for a in range(codes.categories):
             for i in range(rows):
-                totals[i] += inverse[code_of(codes, a * STRIP + i)]
+                totals[i] += inverse[code_of(codes, a * STRIP + i)] * scale_product(is_scaled, codes, a, a, i)
             for b in range(a + 1, codes.categories):
                 store_pair_places(codes, layout, a, b, rows, places)
                 for i in range(rows):
-                    totals[i] += 2 * inverse[places[i]]
+                    totals[i] += 2 * inverse[places[i]] * scale_product(is_scaled, codes, a, b, i)
         for i in range(STRIP):
             out[strip * STRIP + i] += max(totals[i], 0.0)
+
+
+cdef void add_level_leverages(Table batch, Layout layout, const double* inverse, double* out) noexcept nogil:
+    """x' G^-1 x for each row's levels. `inverse` has the entries of G^-1 where G has any, and no dense columns."""
+    if batch.codes.scales:
+        add_level_leverages_as(True, batch, layout, inverse, out)
+    else:
+        add_level_leverages_as(False, batch, layout, inverse, out)
 
 
 cdef inline double dot(const double* a, const double* b, size count) noexcept nogil:

@@ -42,7 +42,7 @@ def smoothed_sums(block, loss, const double[::1] weights, basis, double miss, do
     cdef double importance[BATCH]
     cdef double slopes[BATCH]
     cdef double curvatures[BATCH]
-    cdef double[::1] scratch = np.empty(step * metric.dense + 8)
+    cdef double[::1] scratch = room_for_orthonormal_rows(table, metric, step)
     result = zeros_on_cache_line(layout.length + layout.levels + metric.dense)
     cdef double[::1] out = result
     with nogil:
@@ -58,7 +58,7 @@ def smoothed_sums(block, loss, const double[::1] weights, basis, double miss, do
             else:
                 store_smoothed(settings.shape, settings, batch.rows, miss, per_row, slopes, curvatures, importance)
             add_gram(projected, layout, curvatures, &out[0])
-            add_by_level(batch, slopes, False, False, &out[layout.length], 1)
+            add_by_level(projected, slopes, False, False, &out[layout.length], 1)
             for j in range(metric.dense):
                 out[layout.length + layout.levels + j] += column_dot(projected, j, 0, False, slopes)
             start += step

@@ -7,7 +7,7 @@ cdef enum:
 
 
 cdef inline void add_panel_tile(
-    Table table, Loss loss, const double* panel, size first, int rows, vec* sums
+    Table table, Loss loss, const double* panel, size first, int rows, bint is_scaled, vec* sums
 ) noexcept nogil:
     """`rows` rows from `first`, all in one strip."""
     cdef vec r[PANEL_ROWS * PANEL_VECTORS]
@@ -30,12 +30,13 @@ cdef inline void add_panel_tile(
         for i in range(rows):
             of_level[i] = panel + code_of(codes, j * STRIP + i) * PANEL
         for i in range(rows):
+            value = splat(codes.scales[j * STRIP + i] if is_scaled else 1)
             for v in range(PANEL_VECTORS):
                 at, weight = i * PANEL_VECTORS + v, load(of_level[i] + v * LANES)
                 # Both are the same sum. Where adding and multiplying have pipes of their own, this keeps all busy.
-                r[at] = vfma(weight, splat(1), r[at]) if v % 2 else r[at] + weight
+                r[at] = vfma(weight, value, r[at]) if is_scaled or v % 2 else r[at] + weight
                 if measured:
-                    rounding[at] += vabs(weight)
+                    rounding[at] += vabs(weight * value)
     for j in range(table.features):
         for i in range(rows):
             value = splat(x[j * STRIP + i])
@@ -61,7 +62,9 @@ cdef inline void add_panel_tile(
                 sums[v] += value
 
 
-cdef inline void score_panel_as(int shape, Table table, Loss loss, const double* panel, double* totals) noexcept nogil:
+cdef inline void score_panel_as(
+    int shape, bint is_scaled, Table table, Loss loss, const double* panel, double* totals
+) noexcept nogil:
     cdef vec sums[PANEL_VECTORS]
     cdef size row = 0, stop
     cdef int rows = PANEL_ROWS if shape < GENERAL else PANEL_ROWS // 2, v
@@ -71,10 +74,10 @@ cdef inline void score_panel_as(int shape, Table table, Loss loss, const double*
         for v in range(PANEL_VECTORS):
             sums[v] = splat(0)
         while row + rows <= stop:
-            add_panel_tile(table, loss, panel, row, rows, sums)
+            add_panel_tile(table, loss, panel, row, rows, is_scaled, sums)
             row += rows
         while row < stop:
-            add_panel_tile(table, loss, panel, row, 1, sums)
+            add_panel_tile(table, loss, panel, row, 1, is_scaled, sums)
             row += 1
         for v in range(PANEL_VECTORS):
             store(totals + v * LANES, (
@@ -82,32 +85,40 @@ cdef inline void score_panel_as(int shape, Table table, Loss loss, const double*
             ))
 
 
-cdef void score_panel(Table table, Loss loss, const double* panel, double* totals) noexcept nogil:
+cdef inline void score_panel_by_shape(
+    bint is_scaled, Table table, Loss loss, const double* panel, double* totals
+) noexcept nogil:
     if loss.count > loss.kinks + loss.bends:
-        score_panel_as(MEASURED, table, loss, panel, totals)
+        score_panel_as(MEASURED, is_scaled, table, loss, panel, totals)
     elif loss.shape == ABSOLUTE:
-        score_panel_as(ABSOLUTE, table, loss, panel, totals)
+        score_panel_as(ABSOLUTE, is_scaled, table, loss, panel, totals)
     elif loss.shape == SQUARE:
-        score_panel_as(SQUARE, table, loss, panel, totals)
+        score_panel_as(SQUARE, is_scaled, table, loss, panel, totals)
     elif loss.shape == LARGEST:
-        score_panel_as(LARGEST, table, loss, panel, totals)
+        score_panel_as(LARGEST, is_scaled, table, loss, panel, totals)
     elif loss.shape == TWO_SLOPES:
-        score_panel_as(TWO_SLOPES, table, loss, panel, totals)
+        score_panel_as(TWO_SLOPES, is_scaled, table, loss, panel, totals)
     elif loss.shape == TWO_CURVATURES:
-        score_panel_as(TWO_CURVATURES, table, loss, panel, totals)
+        score_panel_as(TWO_CURVATURES, is_scaled, table, loss, panel, totals)
     elif loss.shape == HUBER:
-        score_panel_as(HUBER, table, loss, panel, totals)
+        score_panel_as(HUBER, is_scaled, table, loss, panel, totals)
     else:
-        score_panel_as(GENERAL, table, loss, panel, totals)
+        score_panel_as(GENERAL, is_scaled, table, loss, panel, totals)
+
+
+cdef void score_panel(Table table, Loss loss, const double* panel, double* totals) noexcept nogil:
+    score_panel_by_shape(False, table, loss, panel, totals)
+
+
+cdef void score_scaled_panel(Table table, Loss loss, const double* panel, double* totals) noexcept nogil:
+    score_panel_by_shape(True, table, loss, panel, totals)
 
 
 def score_panels(block, const double[:, :, ::1] panels, size count, loss):
     cdef Table table = table_of(block)
     cdef Loss settings = loss_of(loss)
     cdef size tile = PANEL_VECTORS * LANES, start = 0, k
-    cdef size step = STRIP * max(8, min(PANEL_BATCH // STRIP, 32768 // table.pitch))
-    if table.codes.scales:
-        raise ValueError("panels do not scale a level's weight")
+    cdef size step = STRIP * max(8, min(PANEL_BATCH // STRIP, 32768 // (table.pitch + scale_pitch(table.codes))))
     result = np.zeros(panels.shape[0] * PANEL)
     cdef double[::1] totals = result
     cdef const double* panel
@@ -115,6 +126,9 @@ def score_panels(block, const double[:, :, ::1] panels, size count, loss):
         while start < table.rows:
             for k in range((count + tile - 1) // tile):
                 panel = &panels[k * tile // PANEL, 0, k * tile % PANEL]
-                score_panel(rows_from(table, start, step), settings, panel, &totals[k * tile])
+                if table.codes.scales:
+                    score_scaled_panel(rows_from(table, start, step), settings, panel, &totals[k * tile])
+                else:
+                    score_panel(rows_from(table, start, step), settings, panel, &totals[k * tile])
             start += step
     return result[:count]

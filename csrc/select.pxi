@@ -8,12 +8,20 @@ cdef struct Metric:  # a `Basis` of solvers/basis.py, as these passes read it
     size rank
     Layout layout  # without dense columns
     const double* inverse  # of the levels' Gram matrix, or NULL
+    Scaling scaling
 
 
 cdef Metric metric_of(basis) except *:
     """It points into `basis`, which must outlive it."""
     cdef const double[:, ::1] matrix = basis.projection
-    return Metric(&matrix[0, 0], matrix.shape[0], basis.rank, layout_of(basis.pattern, 0), first_or_null(basis.inverse))
+    return Metric(
+        &matrix[0, 0], matrix.shape[0], basis.rank, layout_of(basis.pattern, 0), first_or_null(basis.inverse),
+        scaling_of(basis.scaling)
+    )
+
+
+cdef object room_for_orthonormal_rows(Table table, Metric metric, size rows):
+    return np.empty(rows * metric.dense + rows // STRIP * scale_pitch(table.codes) + 8)
 
 
 cdef Table orthonormal_rows(Table batch, Metric metric, double* to, double* squares) noexcept nogil:
@@ -29,8 +37,11 @@ cdef Table orthonormal_rows(Table batch, Metric metric, double* to, double* squa
             total = vfma(value, value, total)
         store(squares + row, total)
         row += LANES
+    if metric.scaling.centres:
+        projected.codes.scales = to = to + strip_count(batch.rows) * projected.pitch
+        store_standard_scales(batch, metric.scaling, to)
     if metric.inverse:
-        add_level_leverages(batch, metric.layout, metric.inverse, squares)
+        add_level_leverages(projected, metric.layout, metric.inverse, squares)
     return projected
 
 
@@ -38,7 +49,7 @@ def squared_lengths(block, basis):
     cdef Table table = table_of(block)
     cdef Metric metric = metric_of(basis)
     cdef size step = batch_rows(table), start = 0
-    cdef double[::1] scratch = np.empty(step * metric.dense + 8)
+    cdef double[::1] scratch = room_for_orthonormal_rows(table, metric, step)
     result = np.empty(STRIP * strip_count(table.rows))
     cdef double[::1] out = result
     with nogil:
@@ -54,7 +65,7 @@ def draw(block, basis, double rate, const double[::1] lots):
     cdef size step = batch_rows(table), start = 0, count = 0, found, row, i
     cdef double squares[BATCH]
     cdef double chances[BATCH]
-    cdef double[::1] scratch = np.empty(step * metric.dense + 8)
+    cdef double[::1] scratch = room_for_orthonormal_rows(table, metric, step)
     rows, odds = np.empty(table.rows + STRIP, np.int64), np.empty(table.rows + STRIP)
     cdef int64_t[::1] drawn = rows
     cdef double[::1] drawn_chances = odds
@@ -118,7 +129,7 @@ def linearise(
     cdef double slopes[BATCH]
     cdef double curvatures[BATCH]
     cdef double rooms[BATCH]
-    cdef double[::1] scratch = np.empty(step * metric.dense + 8)
+    cdef double[::1] scratch = room_for_orthonormal_rows(table, metric, step)
     gradient, hessian = np.zeros((width_of(table), 2)), zeros_on_cache_line(layout.length if settings.bends else 1)
     rows, distances = np.empty(table.rows + STRIP, np.int64), np.empty(table.rows + STRIP)
     cdef double[:, ::1] gradient_view = gradient

@@ -87,9 +87,12 @@ OP vec look_up_among(const double *table, const uint16_t *at, int64_t first, int
     return LOOKED_UP(table, at);
 }
 /* Four numbers at once, whatever the vector's width. The compiler does not find this by itself. */
-OP void add_four(double *to, const double *from) {
-    typedef double four __attribute__((vector_size(32), aligned(8)));
-    *(four *)to += (four){from[0], from[1], from[2], from[3]};
+typedef double four_doubles __attribute__((vector_size(32), aligned(8)));
+#define FOUR(from) (four_doubles){from[0], from[1], from[2], from[3]}
+OP void add_four(double *to, const double *from) { *(four_doubles *)to += FOUR(from); }
+/* The same, of `once` times the scale and `twice` times its square. */
+OP void add_four_scaled(double *to, const double *once, const double *twice, double scale) {
+    *(four_doubles *)to += (FOUR(once) + FOUR(twice) * scale) * scale;
 }
 /* The place may lie past the end of the array, so it is worked out as an integer. */
 OP void prefetch(const double *from, intptr_t doubles_on) {

@@ -66,7 +66,8 @@ cdef inline Table rows_from(Table table, size start, size most) noexcept nogil:
 
 cdef inline size batch_rows(Table table) noexcept nogil:
     """How many rows can be read again from the first-level cache."""
-    return STRIP * max(4, min(BATCH // STRIP, 2048 // (table.pitch + 4 * table.codes.categories)))
+    cdef size doubles = table.pitch + 4 * table.codes.categories + scale_pitch(table.codes)
+    return STRIP * max(4, min(BATCH // STRIP, 2048 // doubles))
 
 
 cdef inline void prefetch_half(Table table, size row, size ahead, int half) noexcept nogil:

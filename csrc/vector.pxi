@@ -24,6 +24,7 @@ cdef extern from "simd.h" nogil:
     vec look_up(const double* table, const int32_t* at)
     vec look_up_among(const double* table, const uint16_t* at, int64_t first, int64_t stop)
     void add_four(double* to, const double* source)
+    void add_four_scaled(double* to, const double* once, const double* twice, double scale)
     void prefetch(const double* source, Py_ssize_t doubles_on)
     vec less(vec a, vec b)
     vec where(vec mask, vec a)

@@ -2,7 +2,7 @@
 
     python -m tests.realistic FIRST_SEED COUNT
 
-A seed names one table; from `CODED` on, it has categories.
+A seed names one table; from `CODED` on, it has categories, and from `SLOPED` on, slopes by level.
 It is fitted under every convex loss, in memory and streamed, and swept under every
 other. No answer may be wrong or refused, or take over `MOST_SLOWDOWN` times as long as on a tame table of
 the same shape. `test_campaign.py` runs a few seeds, without the timing.
@@ -33,6 +33,7 @@ ROWS = (20_000, 20_000, 30_000, 30_000, 50_000, 50_000, 80_000, 130_000, 220_000
 FEATURES = (1, 2, 3, 3, 6, 6, 12, 24)
 LEVELS = ((7,), (300,), (5000,), (24, 7), (300, 24, 7), (40, 40, 12, 2), (3000, 100), (15_000, 24, 7))
 CODED = 2000
+SLOPED = 2600
 MOST_SLOWDOWN = 5
 
 
@@ -42,20 +43,25 @@ class Table(NamedTuple):
     y: np.ndarray
     sample_weight: np.ndarray | None
     categories: tuple = ()  # as in `coded`
+    slopes: tuple = ()
 
     @property
     def shape(self):
-        return *self.X.shape, *(count for count, _ in self.categories)
+        return *self.X.shape, *(count for count, _ in self.categories), *(f"x:{n}" for n, *_ in self.slopes)
 
     @property
     def design(self):
         """With a column for each level."""
         rows = np.arange(len(self.y))
         levels = [sparse.csc_array((rows >= 0, (rows, each)), (len(rows), n))[:, 1:] for n, each in self.categories]
+        for count, each, scales in self.slopes:
+            levels.append(
+                sparse.csc_array((scales, (rows, each)), (len(rows), count))[:, coded.is_among(scales, self.X) :]
+            )
         return sparse.hstack([sparse.csc_array(self.X), *levels]) if levels else self.X
 
     def score(self, weights, loss):
-        features = self.X.shape[1] + len(self.categories)
+        features = self.X.shape[1] + len(self.categories) + len(self.slopes)
         return rivals.plain_score(self.design, self.y, np.asarray(weights), loss, self.sample_weight, features)
 
     def near(self, weights, most_levels):
@@ -64,13 +70,15 @@ class Table(NamedTuple):
         levels = np.unique(
             np.linspace(numbers, len(weights) - 2, min(most_levels, len(weights) - 1 - numbers), dtype=int)
         )
-        if not self.categories:
+        if not (self.categories or self.slopes):
             return self.X, self.y, np.arange(len(weights))
         design, places = self.design, np.append(np.arange(numbers), levels)
         frozen = np.where(np.isin(np.arange(len(weights) - 1), places), 0, weights[:-1])
         return design[:, places].toarray(), self.y - design @ frozen, np.append(places, len(weights) - 1)
 
     def loaded(self):
+        if self.slopes:
+            return coded.with_slopes(self.X, self.categories, self.slopes, self.y, self.sample_weight)
         if self.categories:
             return coded.as_codes(self.X, self.categories, self.y, self.sample_weight, threads=1)
         return fl.Dataset(self.X, self.y, sample_weight=self.sample_weight, threads=1)
@@ -78,6 +86,9 @@ class Table(NamedTuple):
     @contextmanager
     def streamed(self):
         """Over three files of uneven size."""
+        if self.slopes:
+            yield lambda: coded.unheld(self.loaded())
+            return
         whole, options = coded.as_frame(self.X, self.categories, self.y, self.sample_weight)
         with tempfile.TemporaryDirectory() as folder:
             ends = [0, len(self.y) // 7, len(self.y) // 2, len(self.y)]
@@ -149,6 +160,29 @@ def make_table(rng, has_categories):
     return Table(traits, X, y, sample_weight, tuple(categories))
 
 
+def with_slopes(table, rng):
+    """One or two, of a feature or of a number of their own, by one of its categories or in its place."""
+    categories, slopes, y, traits, rows = list(table.categories), [], table.y, list(table.traits), len(table.y)
+    for _ in range(min(rng.integers(1, 3), len(categories))):
+        count, levels = categories[at := rng.integers(len(categories))]
+        if count > 300 or rng.random() < 0.2:  # two such categories would be over the limit
+            del categories[at]
+        kind = str(rng.choice(["a feature", "a feature", "km", "signed", "counts", "seconds", "magnitudes"]))
+        scales = {
+            "a feature": table.X[:, rng.integers(table.X.shape[1])],
+            "km": rng.lognormal(1, rng.choice([0.3, 1, 2]), rows),
+            "signed": rng.normal(size=rows),
+            "counts": rng.poisson(rng.choice([0.05, 1, 5]), rows).astype(float),
+            "seconds": 1.7e9 + rng.integers(0, rng.choice([86_400, 30_000_000]), rows),
+            "magnitudes": rng.gamma(2, 2, rows) * 10.0 ** rng.integers(-6, 7, count)[levels],
+        }[kind]
+        slopes.append((count, levels, scales))
+        traits.append(f"slope of {kind}")
+        if kind not in ("seconds", "magnitudes") and np.abs(scales).max() < 1e9:
+            y = y + (y != 0) * (rng.normal(size=count)[levels] * scales).round(0 if "whole numbers" in traits else 9)
+    return Table(traits, table.X, y, table.sample_weight, tuple(categories), tuple(slopes))
+
+
 def seconds(ask, opener, loss):
     start = time.thread_time()
     result = ask(opener(), loss)
@@ -169,7 +203,10 @@ def sweep(orders, loss):
 def tame_seconds(shape, ask, loss):
     """In memory, with building the `Dataset`; and streamed."""
     (X, y, _), rng = deliveries(*shape[:2]), np.random.default_rng(0)
-    tame = Table([], X, y + 12, None, tuple((count, rng.integers(count, size=len(y))) for count in shape[2:]))
+    categories = [(n, rng.integers(n, size=len(y))) for n in shape[2:] if not isinstance(n, str)]
+    counts = [int(each.removeprefix("x:")) for each in shape[2 + len(categories) :]]
+    slopes = [(n, rng.integers(n, size=len(y)), rng.gamma(2, 2, len(y))) for n in counts]
+    tame = Table([], X, y + 12, None, tuple(categories), tuple(slopes))
     with tame.streamed() as streamed:
         return [min(seconds(ask, opener, loss)[1] for _ in range(2)) for opener in (tame.loaded, streamed)]
 
@@ -210,7 +247,8 @@ def check_sweeps(table, loss, loaded, streamed):
 def cases(seed):
     """The table, and each loss with settings of its own."""
     rng = np.random.default_rng(seed)
-    return make_table(rng, seed >= CODED), [varied(loss, rng) for loss in LOSSES]
+    table = make_table(rng, seed >= CODED)
+    return with_slopes(table, rng) if seed >= SLOPED else table, [varied(loss, rng) for loss in LOSSES]
 
 
 def run(seed, timed=False):

@@ -26,11 +26,11 @@ class Twins(NamedTuple):
     weights: np.ndarray
 
 
-def twins_of(X, categories, y, sample_weight=None, intercept=True):
-    codes = coded.as_codes(X, categories, y, sample_weight, intercept=intercept)
+def twins_of(X, categories, y, sample_weight=None, intercept=True, slopes=()):
+    codes = coded.with_slopes(X, categories, slopes, y, sample_weight, intercept)
     names = codes.names[: len(codes.names) - intercept]
     columns = fl.Dataset(
-        coded.expanded(X, categories, intercept), y, names, sample_weight=sample_weight, intercept=intercept
+        coded.expanded(X, categories, intercept, slopes), y, names, sample_weight=sample_weight, intercept=intercept
     )
     return Twins(codes, columns, np.random.default_rng(1).normal(1, 1, len(codes.names)).round(1))
 
@@ -48,8 +48,21 @@ def zones(rows, kinds, seed=0, weighted=False, intercept=True, features=2):
     )
 
 
-@pytest.fixture(scope="module", params=["plain", "weighted", "without an intercept"])
+def zones_with_slopes(rows, weighted, has_plain):
+    """A slope of a feature by zone, and slopes of numbers with either sign and with zeros by two more categories."""
+    (X, y, _), rng = deliveries(rows, 2), np.random.default_rng(0)
+    X, zone = X.round(1), coded.draw_category("zipf", 40, rows, rng)
+    slopes = [(40, zone, X[:, 0])]
+    slopes += [(n, rng.integers(n, size=rows), rng.integers(-9, 9, rows) / 2) for n in (5, 3)[has_plain:]]
+    y = y + sum(rng.normal(0, 1, count)[each] * by for count, each, by in slopes)
+    sample_weight = rng.integers(0, 4, rows) / 3 if weighted else None
+    return twins_of(X, [(40, zone)] * has_plain, y.round() + 0.5, sample_weight, slopes=slopes)
+
+
+@pytest.fixture(scope="module", params=["plain", "weighted", "without an intercept", "slopes", "only slopes, weighted"])
 def twins(request):
+    if "slopes" in request.param:
+        return zones_with_slopes(9001, "weighted" in request.param, "only" not in request.param)
     kinds = {"sorted": 5, "zipf": 40, "even": 3}
     return zones(9001, kinds, weighted=request.param == "weighted", intercept=request.param != "without an intercept")
 

@@ -23,6 +23,11 @@ from .relative import seen_by
 from .schema import Schema
 
 
+def scaled_slots(schema: Schema) -> list[range]:
+    """Those of each category that is a slope by level."""
+    return [slots for name, slots in schema.level_slots.items() if name in getattr(schema, "scaled", ())]
+
+
 def narrowing(weights: Floats, kept: Ints) -> Floats:
     """The projection to the `kept` slots' columns, and what the other `weights` leave of the target.
 
@@ -51,6 +56,15 @@ def _project_first(summarise: Callable[[Block], Any], matrix: Floats, true_terms
     return summarise(block.project(matrix)._replace(true_terms=true_terms))
 
 
+def _without_cancelling(schema: Schema, weights: Floats) -> list[Floats]:
+    """The levels' weights as a sum: a part for each slope by level, and one for each sign of the others."""
+    rest, parts = weights.copy(), []
+    for slots in scaled_slots(schema):
+        parts.append(part := np.zeros(len(weights)))
+        part[slots], rest[slots] = weights[slots], 0
+    return [*parts, np.maximum(rest, 0), np.minimum(rest, 0)]
+
+
 class Narrowed(Orders):
     """The orders as `loss` sees them, while all but the `moving` slots and the intercept stay as in `weights`.
 
@@ -63,13 +77,13 @@ class Narrowed(Orders):
         self.pass_cost, self.is_reweighted, schema = orders.pass_cost, orders.is_reweighted, orders.schema
         self.kept, self._true_terms = moving[moving < schema.width - 1], 0 if loss.is_convex else schema.terms
         # A step counts by the sizes of a row's terms. So the numbers keep their columns, and the frozen levels
-        # get two, by the sign of their weights.
+        # get some in which nothing cancels.
         if not loss.is_convex:
             self.kept = np.union1d(self.kept, np.arange(schema.levels, schema.width - 1))
         self._matrix = narrowing(weights, self.kept)
         if keeps_target or not loss.is_convex:
             frozen, self._matrix[-1, :-2] = np.append(-self._matrix[-1, :-2], [0, 0]), 0
-            parts = [frozen] if loss.is_convex else [np.maximum(frozen, 0), np.minimum(frozen, 0)]
+            parts = [frozen] if loss.is_convex else _without_cancelling(schema, frozen)
             self._matrix = np.insert(self._matrix, -1, parts, axis=0)
         names = tuple(map(str, range(len(self._matrix) - 1)))
         self.schema = Schema(names, True, schema.target, schema.sample_weight)
@@ -115,7 +129,7 @@ class Narrowed(Orders):
             with np.errstate(over="ignore"):
                 own = (sizes[:, schema.levels :] * bounds[schema.levels : schema.width]).sum(axis=1)
                 for slots in schema.level_slots.values():
-                    own += sizes[:, slots.start : slots.stop].max(axis=1) * bounds[slots.start]
+                    own += (sizes[:, slots.start : slots.stop] * bounds[slots.start : slots.stop]).max(axis=1)
             self._bounds = bounds, np.append(own, bounds[schema.width :])
         return self._bounds[1]
 

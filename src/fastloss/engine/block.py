@@ -86,6 +86,10 @@ class Block(NamedTuple):
         scales = self.codes and self.codes.scales
         return codes, np.ones(codes.shape) if scales is None else _by_row(scales, self.rows)
 
+    def with_scales(self, scales: Floats | None) -> Block:
+        """The same rows and codes. Without scales, each level's column only marks its rows."""
+        return self._replace(codes=self.codes and self.codes._replace(scales=scales))
+
     def design(self) -> Floats:
         """For a few rows: a column for each level and then for each feature."""
         features = self.to_rows()[:, : self.features]

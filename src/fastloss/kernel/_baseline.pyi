@@ -119,6 +119,12 @@ def column_sums(block: Block, factors: Floats, absolute: bool) -> Floats:
 def level_sums(block: Block, factors: Floats) -> Floats:
     """For each level: its rows' features and target times `factors`, summed."""
 
+def level_ranges(block: Block, category: int) -> Floats:
+    """For each level, minus the least and the greatest of its rows' codes of `category`; in that one, of its scales."""
+
+def standardise(block: Block, scaling: Any, out: Floats) -> None:
+    """`out` gets the block's scales in the standard form of solvers/scaling.py."""
+
 def gram(block: Block, pattern: Any, dense: int, factors: Floats) -> Floats:
     """X' diag(factors) X for the levels, if there is a `pattern`, and the first `dense` columns (csrc/gram.pxi)."""
 

@@ -1,10 +1,13 @@
-"""How much of the rows' weight stands in each weight's column."""
+"""How large each weight's column is, by measures that take a pass."""
 
 from __future__ import annotations
 
 from functools import partial
 
+import numpy as np
+
 from .. import kernel
+from ..data.narrowed import scaled_slots
 from ..data.orders import Orders
 from ..engine.block import Block, Floats
 from ..engine.scan import Operation, add
@@ -20,3 +23,33 @@ def column_masses(orders: Orders, extra_weight: float, threads: int | None) -> F
 
 def _masses(extra_weight: float, block: Block) -> Floats:
     return kernel.active.column_sums(block, block.padded(block.row_weights() + extra_weight), True)
+
+
+def column_bounds(orders: Orders, threads: int | None) -> Floats:
+    """The tally's bounds, with its own for each level of a slope, where the tally may have that of them all."""
+    if not scaled_slots(orders.schema):
+        return orders.tally.bounds
+    levels = orders.schema.levels
+    operation = Operation(_largest_scales, np.maximum, 100 * len(orders.schema.categories), 4 * levels + 256)
+    return np.append(orders.scan([operation], threads)[0], orders.tally.bounds[levels:])
+
+
+def _largest_scales(block: Block) -> Floats:
+    (codes, scales), largest = block.code_rows(), np.zeros(block.levels)
+    np.maximum.at(largest, codes.ravel(), np.abs(scales).ravel())
+    return largest
+
+
+def level_norms(orders: Orders, threads: int | None) -> Floats:
+    """For each level, the root of the weighted sum of its column's squares."""
+    units = np.maximum(column_bounds(orders, threads)[: orders.schema.levels], 1e-300)  # keep the squares in range
+    operation = Operation(partial(_squares, units), add, 20, 4 * len(units) + 256)
+    norms: Floats = np.sqrt(orders.scan([operation], threads)[0]) * units
+    return norms
+
+
+def _squares(units: Floats, block: Block) -> Floats:
+    if block.codes and block.codes.scales is not None:
+        codes, scales = block.code_rows()
+        block = block.with_scales(Block.from_rows(np.square(scales / units[codes])).strips)
+    return _masses(0, block)[: block.levels]

@@ -62,10 +62,13 @@ def _slope_range(rows: Block, signs: Floats) -> tuple[Floats, Floats]:
     ends = rates.min(axis=0), rates.max(axis=0)
     if rows.codes is None:
         return ends
-    codes = rows.code_rows()[0]
-    falling, rising = (np.bincount(codes[signs == each].ravel(), minlength=rows.levels) for each in (-1, 1))
-    least = np.where(falling > 0, -1.0, rising == rows.rows)
-    greatest = np.where(rising > 0, 1.0, -1.0 * (falling == rows.rows))
+    codes, scales = rows.code_rows()
+    codes, rates = codes.ravel(), (scales * signs[:, None]).ravel()
+    # A level's column is zero in the rows of the others.
+    greatest = np.where(np.bincount(codes, minlength=rows.levels) < rows.rows, 0.0, -np.inf)
+    least = np.abs(greatest)
+    np.minimum.at(least, codes, rates)
+    np.maximum.at(greatest, codes, rates)
     return np.append(least, ends[0]), np.append(greatest, ends[1])
 
 

@@ -12,7 +12,7 @@ from ..data.orders import Orders
 from ..engine.block import Block, Floats
 from ..engine.scan import Operation
 from .factor import by_weight, column_norms, triangle_of
-from .masses import column_masses
+from .masses import level_norms
 
 _SMALLEST_SQUARED = 1e-135  # below this a miss's square loses digits to underflow
 
@@ -50,8 +50,8 @@ def root_slopes(
     )
     if root <= rounding and orders.scan([Operation(partial(_all_on_target, weights), min, 50)], threads)[0]:
         sides = column_norms(by_weight(triangle_of(orders, threads)))[:-1]
-        if levels := orders.schema.levels:
-            sides = np.append(np.sqrt(column_masses(orders, 0, threads)[:levels]), sides)
+        if orders.schema.levels:
+            sides = np.append(level_norms(orders, threads), sides)
         sides /= math.sqrt(orders.tally.weight)
         return -sides, sides
     slopes = gradient / (2 * root) if root else gradient

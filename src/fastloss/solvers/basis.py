@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..engine.block import Block, Floats
 from .levels import Levels, Pattern
+from .scaling import Standard
 
 
 class Metric(NamedTuple):
@@ -19,13 +20,14 @@ class Metric(NamedTuple):
     rank: int
     pattern: Pattern | None
     inverse: Floats | None
+    scaling: Standard | None
 
 
 class Basis:
     """A linear map from z to a move of the weights, written `basis @ z`; `slopes @ basis` is its transpose.
 
-    If levels move, z begins with an entry for each, and their columns stay codes. The other columns are
-    orthonormal, and orthogonal to the levels. `dense` has a column of weights for each of those.
+    If levels move, z begins with an entry for each, and their columns stay codes, in standard form. The other
+    columns are orthonormal, and orthogonal to the levels. `dense` has a column of weights for each of those.
     """
 
     __array_ufunc__ = None  # NumPy then leaves `slopes @ basis` to this class
@@ -40,14 +42,15 @@ class Basis:
         if self.levels is None:
             return self.dense @ z
         move = self.dense @ z[self._first_dense :]
-        move[: self._first_dense] += z[: self._first_dense]
+        move[: self._first_dense] += self.levels.scaling.weights(z[: self._first_dense])
         self.levels.rebase(move)
         return move
 
     def __rmatmul__(self, slopes: NDArray[Any]) -> NDArray[Any]:
-        if self.pattern is None:
+        if self.levels is None:
             return slopes @ self.dense
-        return np.concatenate([slopes[..., : self._first_dense] * (self.pattern.shares > 0), slopes @ self.dense], -1)
+        of_levels = self.levels.scaling.slopes(slopes[..., : self._first_dense]) * (self.levels.pattern.shares > 0)
+        return np.concatenate([of_levels, slopes @ self.dense], -1)
 
     def solve(self, slopes: Floats) -> Floats:
         """Divide by the Gram matrix of the columns in z."""
@@ -63,13 +66,13 @@ class Basis:
 
     @cached_property
     def metric(self) -> Metric:
-        return Metric(
-            np.ascontiguousarray(self.dense.T), self.rank, self.pattern, self.levels.inverse if self.levels else None
-        )
+        inverse, scaling = (self.levels.inverse, self.levels.scaling) if self.levels else (None, None)
+        standard = scaling if isinstance(scaling, Standard) else None
+        return Metric(np.ascontiguousarray(self.dense.T), self.rank, self.pattern, inverse, standard)
 
     def chart(self, rows: Block, origin: Floats) -> Block:
         """The rows as the same problem in z, for the weights `origin + basis @ z`."""
         matrix = np.zeros((self.dense.shape[1] + 1, len(origin) + 1))
         matrix[:-1, :-2], matrix[:-1, -1] = self.dense[:-1].T, self.dense[-1]
         matrix[-1, :-2], matrix[-1, -2], matrix[-1, -1] = -origin[:-1], 1, -origin[-1]
-        return rows.project(matrix, keeps_codes=self.levels is not None)
+        return self.levels.scaling.rows(rows.project(matrix, keeps_codes=True)) if self.levels else rows.project(matrix)

@@ -23,7 +23,7 @@ from ..data.candidates import check_range
 from ..data.orders import Orders
 from ..engine.block import Block, Floats, Ints
 from ..losses import Loss
-from ..scoring.masses import column_masses
+from ..scoring.masses import column_bounds, column_masses
 from ..scoring.peaks import peaks
 from ..scoring.routes import scan_as_for_one_set
 from .dual import Dual, Proposal
@@ -76,7 +76,7 @@ def certify(
     # No loss is below zero, so one that is only rounding needs no other proof.
     if (
         sums.loss <= sums.allowance
-        or (is_last and sums.loss <= _coarse_allowance(orders, loss, weights))
+        or (is_last and sums.loss <= _coarse_allowance(orders, loss, weights, threads))
         or len(free) == 0
     ):
         return unproved._replace(gap=sums.loss if len(free) else 0.0)
@@ -93,9 +93,9 @@ def certify(
     return unproved._replace(gap=min(sums.loss, max(sums.loss - bound, 0.0) + allowance))
 
 
-def _coarse_allowance(orders: Orders, loss: Loss, weights: Floats) -> float:
+def _coarse_allowance(orders: Orders, loss: Loss, weights: Floats, threads: int | None) -> float:
     """What rounding could do to the loss if every row lay at its steepest part."""
-    largest = kernel.active.miss_bound(weights[None], orders.tally.bounds)
+    largest = kernel.active.miss_bound(weights[None], column_bounds(orders, threads))
     rounding = 4 * kernel.active.rounding_rate(orders.schema.terms) * largest
     return rounding * loss.steepness(rounding * rounding) * orders.mean_reweighting
 
@@ -105,7 +105,8 @@ def _is_negligible(excess: Floats, orders: Orders, loss: Loss, free: Ints, sums:
     if not excess.any():
         return True
     scale = _BALANCE * sums.multipliers
-    largest = np.append(orders.tally.bounds[: orders.schema.width - 1], 1.0)[free]
+    bounds = orders.tally.bounds if loss.is_mean else column_bounds(orders, threads)
+    largest = np.append(bounds[: orders.schema.width - 1], 1.0)[free]
     if not (excess <= scale * (1 + _LEAST_WEIGHT) * largest).all() or not loss.is_mean:
         return bool((excess <= scale * largest).all())
     total = orders.tally.weight * orders.mean_reweighting

@@ -214,14 +214,14 @@ class Solver:
         factors = (self.freedom * self.program.weights).sum(axis=0)
         gram, dense = self.gram(factors), basis.dense.copy()
         corner = gram[len(gram) - count * count :].reshape(count, count)
-        if self._pattern is not None:  # each axis takes along the levels' moves that keep those rows on their kinks
+        if basis.levels:  # each axis takes along the levels' moves that keep those rows on their kinks
             levels, factor = self.charted.levels, kernel.active.Cholesky(self._pattern, 0)
             factor.factorise(kernel.active.gram(self.charted, self._pattern, 0, factors), 1e-12 * factors.sum(), 1e-13)
             borders = kernel.active.level_sums(self.charted, factors).T[:count]
             moves = borders.copy()
             for move in moves:
                 factor.solve(move)
-            dense[:levels], corner = dense[:levels] - moves.T, corner - moves @ borders.T
+            dense[:levels], corner = dense[:levels] - basis.levels.scaling.weights(moves).T, corner - moves @ borders.T
         return Basis(dense @ np.ascontiguousarray(np.linalg.eigh(corner)[1][:, ::-1]), basis.levels)
 
     def moves(self, step: Floats) -> Floats:
@@ -258,7 +258,7 @@ def _least_weights(program: Program, units: Units) -> Floats:
     rows, least = program.rows, np.full(program.weights.shape[1], _LEAST_WEIGHT)
     if rows.weighted and program.basis.levels:
         weights = program.weights[0] / units.weight
-        lightest = kernel.active.column_sums(rows, weights, False)[rows.code_rows()[0]].min(axis=1)
+        lightest = kernel.active.column_sums(rows.with_scales(None), weights, False)[rows.code_rows()[0]].min(axis=1)
         lifted = weights[: rows.rows] / lightest.clip(1e-300, 1)
         least[: rows.rows] = np.where(lifted > 0, np.maximum(lifted, 1e-30), _LEAST_WEIGHT)
     return least

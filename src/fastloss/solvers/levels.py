@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import kernel
+from ..data.narrowed import scaled_slots
 from ..data.orders import Orders
 from ..engine.block import Block, Floats, Ints
 from ..engine.sampling import noise
 from ..engine.scan import ADDING_COST, Operation
+from .scaling import Scaling, Standard
 
 _MOST_PAIRS = 1 << 20  # up to here, the Gram matrix has room for every pair, whether it occurs or not
 _LEAST_SHARE = 1e-280
@@ -64,24 +66,37 @@ class Levels:
     in place of the intercept, and `rebase` shifts it back to zero. So a rare baseline costs no digits.
 
     `gram` is the levels' weighted Gram matrix over the total weight, and `counts` the plain one if rows have weights.
+    Both are of the columns as `scaling` gives them, and so are the moves that go in and out, unless called weights.
     """
 
-    def __init__(self, orders: Orders, free: Ints, pattern: Pattern, gram: Floats, counts: Floats | None) -> None:
-        self.intercept, self._gram = orders.schema.width - 1, gram
+    def __init__(
+        self, orders: Orders, free: Ints, scaling: Scaling, pattern: Pattern, gram: Floats, counts: Floats | None
+    ) -> None:
+        self.intercept, self.scaling, self._gram = orders.schema.width - 1, scaling, gram
         self.shares = kernel.active.gram_diagonal(pattern, gram)
+        self.masses = scaling.masses(self.shares)
         self._is_used = self.shares > _LEAST_SHARE
-        self._is_free = np.isin(np.arange(orders.schema.levels), free)
-        self._whole = whole_categories(orders, free)
-        for _, baseline in self._whole:
-            self._is_free[baseline] = True
+        self._is_free, self._whole = free_levels(orders, free), whole_categories(orders, free)
         self.pattern = pattern._replace(shares=self.shares * (self._is_free & self._is_used))
-        if counts is None:
-            self._leave_out_dependent(gram, np.ones(len(self.shares)), _ROUNDED_COUNT)
+        self._is_weighted, self._counts = counts is not None, gram if counts is None else counts
+        if isinstance(scaling, Standard):  # a true pivot may then be of any size
+            self._leave_out_dependent(self._counts, kernel.active.gram_diagonal(pattern, self._counts), _WEAK)
         else:
-            self._leave_out_dependent(counts, np.full(len(self.shares), float(orders.tally.rows)), _ROUNDED_COUNT)
+            rows = float(orders.tally.rows) if self._is_weighted else 1.0
+            self._leave_out_dependent(self._counts, np.full(len(self.shares), rows), _ROUNDED_COUNT)
+        self.unweighted_pattern = self.pattern._replace(shares=self.pattern.shares.copy())
+        if self._is_weighted:
             self._leave_out_dependent(gram, self.shares, _FAINT)
-        self._is_weighted = counts is not None
         self._factorise()
+
+    @property
+    def seemingly_dependent(self) -> Ints:
+        """The levels that were left out since others explain them, whatever the rows' weights."""
+        return np.flatnonzero(self._is_free & self._is_used & (self.unweighted_pattern.shares == 0))
+
+    def hand_over(self, slots: Ints) -> None:
+        """Some of those are fitted as numbers."""
+        self._is_free[slots] = False
 
     def _factorise(self) -> None:
         self._factor = kernel.active.Cholesky(self.pattern, 0)
@@ -89,7 +104,7 @@ class Levels:
         self.rank = int(np.count_nonzero(self.pattern.shares))
 
     def give_up_weak_directions(self) -> Floats:
-        """Stop moving levels that only light rows tell apart from the others. Gives those moves, orthonormal.
+        """Stop moving levels that only light rows tell apart from the others. Gives those weights, orthonormal.
 
         Cholesky's method would lose sight of such a direction once the heavy rows are stiff, unless it is an axis.
         """
@@ -104,7 +119,7 @@ class Levels:
         moves[np.arange(len(weak)), weak] = 1 / np.sqrt(self.shares[weak])
         moves -= self.solve(self._times_gram(moves))
         squares, axes = np.linalg.eigh(moves @ self._times_gram(moves).T)
-        return moves.T @ (axes / np.sqrt(np.maximum(squares, _FAINT)))
+        return self.scaling.weights(moves).T @ (axes / np.sqrt(np.maximum(squares, _FAINT)))
 
     def _times_gram(self, moves: Floats) -> Floats:
         return np.array([kernel.active.gram_times(self.pattern, 0, self._gram, move) for move in moves])
@@ -141,23 +156,31 @@ class Levels:
             weights[slots] -= shift * self._is_used[slots]
             weights[self.intercept] += shift
 
-    def undetermined(self, moves: Floats) -> Ints:
+    def undetermined(self, moves: Floats, weights: Floats) -> Ints:
         """The slots that can move without changing a prediction.
 
-        `moves` are the levels' parts of two such moves of the numbers, each with random factors near 1.
+        `moves` are the levels' parts of two such moves of the numbers, each with random factors near 1, and `weights`
+        the parts of the levels that were handed over.
         """
         found = np.zeros(self.intercept + 1, bool)
-        for seed, of_numbers in enumerate(moves):
+        for seed, (of_numbers, handed_over) in enumerate(zip(moves, weights, strict=True)):
             # A random blend of all the moves that change nothing is zero only where each of them is.
             of_levels = (1 + noise(len(self.shares), seed + 1)) * (self._is_free & (self.pattern.shares == 0))
             of_levels -= self.solve(kernel.active.gram_times(self.pattern, 0, self._gram, of_levels))
-            for move, floor in ((of_levels, 1e-6), (of_numbers, 1e-9)):
-                weights = np.append(move, np.zeros(len(found) - len(move)))
+            for z, rest, floor in ((of_levels, 0 * handed_over, 1e-6), (of_numbers, handed_over, 1e-9)):
+                move, cancelling = (np.pad(each, (0, len(found) - len(z))) for each in self.scaling.moved(z, rest))
                 for slots, baseline in self._whole:
-                    weights[self.intercept] += weights[baseline]
-                    weights[slots] -= weights[baseline]
-                found |= np.abs(weights) > floor
+                    move[self.intercept] += move[baseline]
+                    move[slots] -= move[baseline]
+                found |= np.abs(move) > floor + 1e-11 * cancelling.max()
         return np.flatnonzero(found)
+
+
+def free_levels(orders: Orders, free: Ints) -> NDArray[np.bool_]:
+    """Whether each level may move, as the baseline of a whole category does."""
+    is_free = np.isin(np.arange(orders.schema.levels), free)
+    is_free[[baseline for _, baseline in whole_categories(orders, free)]] = True
+    return is_free
 
 
 def whole_categories(orders: Orders, free: Ints) -> list[tuple[slice, int]]:
@@ -165,6 +188,8 @@ def whole_categories(orders: Orders, free: Ints) -> list[tuple[slice, int]]:
     schema, found = orders.schema, []
     for name, slots in schema.level_slots.items() if schema.width - 1 in free[-1:] else ():
         category = schema.categories[name]
+        if slots in scaled_slots(schema):  # its columns do not add up to the intercept's
+            continue
         if category.baseline is not None and np.diff(free.searchsorted([slots.start, slots.stop])) == len(slots) - 1:
             found.append((slice(slots.start, slots.stop), slots.start + category.levels.index(category.baseline)))
     return found

@@ -120,14 +120,14 @@ def _reduced(problem: Problem, loss: Loss, rule: Dual, band: Band, units: Units,
     """With each level's band as wide as its error. None if too many rows are near, or none."""
     rows, metric, levels = problem.orders.tally.rows, problem.basis.metric, problem.basis.levels
     assert levels is not None and metric.inverse is not None
-    errors_left = np.minimum(anchor.error_left + 10 / np.sqrt(np.maximum(levels.shares * rows, 1)), 3)
+    errors_left = np.minimum(anchor.error_left + 10 / np.sqrt(np.maximum(levels.masses * rows, 1)), 3)
     errors = np.abs(anchor.step[: len(errors_left)]) * errors_left
     if any(min(-term.low, term.high) < math.inf for term in loss.terms):
         band = band._replace(rarest=math.sqrt(rows / _RARE_ROWS))
     # A band's width goes by the root of a row's leverage, so a level's is widened through its entry of the inverse.
     metric = metric._replace(inverse=(inverse := metric.inverse.copy()))
     with np.errstate(over="ignore"):
-        inverse[: len(errors)] += np.minimum(np.square(errors / band.width), rows)
+        inverse[: len(errors)] += np.minimum(np.square(errors / band.width), rows / _mean_squares(levels))
     for widenings in range(_MOST_WIDENINGS + 1):
         totals = linearise(problem, loss, rule, band, int(_MOST_SHARE * rows), metric)
         near = Block.joined([block for block, _ in totals.near])
@@ -148,13 +148,21 @@ def _short_levels(problem: Problem, levels: Levels, loss: Loss, reduced: Reduced
         return np.arange(0)
     nearest = np.abs(rows.padded(kernel.active.misses(rows, program.anchor)[0]) - knots[:, None]).argmin(axis=0)
     others = reduced.at_anchor.sum(axis=0) - np.take_along_axis(reduced.at_anchor, nearest[None], axis=0)[0]
-    weights, spare = program.weights[0], 0.5 * units.weight * (highs - lows).min()
-    least, most, near = (
-        kernel.active.column_sums(rows, each, False)[: rows.levels]
-        for each in (others + weights * lows[nearest], others + weights * highs[nearest], weights)
+    weights, standard = program.weights[0], levels.scaling.rows(rows)
+    middle, reach, near = (
+        kernel.active.column_sums(block, each, is_absolute)[: rows.levels]
+        for block, each, is_absolute in (
+            (standard, others + weights * ((highs + lows) / 2)[nearest], False),
+            (standard, weights * ((highs - lows) / 2)[nearest], True),
+            (rows.with_scales(None), weights, False),
+        )
     )
-    folded = program.linear[: rows.levels]
-    has_folded = levels.shares * problem.total_weight - near > 1e-3 * units.weight
-    return np.flatnonzero(
-        ((folded + least > -spare) | (folded + most < spare)) & has_folded & (levels.pattern.shares > 0)
-    )
+    slopes = levels.scaling.slopes(program.linear[: rows.levels]) + middle
+    spare = 0.5 * units.weight * (highs - lows).min() * np.sqrt(_mean_squares(levels))
+    has_folded = levels.masses * problem.total_weight - near > 1e-3 * units.weight
+    return np.flatnonzero((np.abs(slopes) + spare > reach) & has_folded & (levels.pattern.shares > 0))
+
+
+def _mean_squares(levels: Levels) -> Floats:
+    """Of each level's standard scales, over its own rows."""
+    return np.maximum(levels.shares, 1e-300) / np.maximum(levels.masses, 1e-300)

@@ -45,7 +45,7 @@ class Problem:
         self._measure(table, known, partialled)
 
         # The intercept goes first: it is the last to be left out, and the others are centred on it.
-        numbers = free[len(free_levels) : free.searchsorted(known[-1], "right") if len(known) else 0]
+        numbers = known[np.isin(known, free) | (known < orders.schema.levels)] if partialled else free
         usable = np.array(sorted(numbers[self.sizes[numbers] > 0], key=lambda j: j != len(start) - 1), np.int64)
         places = known.searchsorted(usable)
         scaled = table[:, places] / self.sizes[usable]
@@ -82,15 +82,18 @@ class Problem:
     def _measure(self, table: Floats, known: Ints, partialled: Partialled | None) -> None:
         """`sizes` has the root mean square of each weight's column; of a frozen one, only a bound may be known.
 
-        The levels of a category share a size of 1, since a row has only one of them.
+        The levels of a category share the size of one scale, since a row has only one of them.
         """
         self.sizes = np.append(self.orders.tally.bounds[: len(self.start) - 1], 1.0)
         norms = factor.column_norms(table)
         if partialled:
             norms = np.hypot(norms, partialled.explained)
-            self.sizes[: self.orders.schema.levels] = np.sqrt(partialled.levels.shares)
-        for slots in self.orders.schema.level_slots.values():
-            self.sizes[slots.start : slots.stop] /= self.sizes[slots.start : slots.stop].sum()
+            levels = partialled.levels
+            self.sizes[: len(levels.shares)] = levels.scaling.ordinary_scales(levels.shares)
+        for each in self.orders.schema.level_slots.values():
+            slots = slice(each.start, each.stop)
+            parts = np.sqrt(levels.masses[slots]) if partialled else np.ones(len(each))
+            self.sizes[slots] *= parts / parts.sum()
         self.sizes[known], self._target_size = norms[:-1], float(norms[-1])
 
     def _solve(self, table: Floats, known: Ints) -> None:
@@ -107,12 +110,16 @@ class Problem:
     def _add_levels(self, partialled: Partialled, free: Ints, null_moves: Floats, places: Ints) -> None:
         """Give the levels back what was partialled out of each column."""
         levels, known, of_numbers, dense = partialled.levels, partialled.known, partialled.fits[:-1], self.basis.dense
-        dense[: len(levels.shares)] = -of_numbers.T @ dense[known]
-        move = np.zeros(len(self.start))
-        move[: len(levels.shares)] = partialled.fits[-1] - self.least_squares[known] @ of_numbers
+        count = len(levels.shares)
+        dense[:count] -= levels.scaling.weights(of_numbers).T @ dense[known]
+        move = self.least_squares - self.start
+        move[:count] += levels.scaling.weights(partialled.fits[-1] - self.least_squares[known] @ of_numbers)
         levels.rebase(move)
-        self.least_squares += move
-        self.undetermined = np.union1d(self.undetermined, levels.undetermined(-null_moves @ of_numbers[places]))
+        self.least_squares = self.start + move
+        null_weights = np.zeros((len(null_moves), len(move)))
+        null_weights[:, known[places]] = null_moves
+        of_levels = levels.undetermined(-null_moves @ of_numbers[places], null_weights[:, :count])
+        self.undetermined = np.union1d(self.undetermined[self.undetermined >= count], of_levels)
         intercept = self.free[-1:] if levels.intercept not in known else free[:0]
         self.columns = np.concatenate([intercept, self.columns, free[self.sizes[free] > 0]])
         weak = np.pad(levels.give_up_weak_directions(), ((0, len(move) - len(levels.shares)), (0, 0)))
@@ -152,6 +159,6 @@ def precise_misses(rows: Block, weights: Floats) -> NDArray[Any]:
     predictions = table @ weights[rows.levels :]
     if rows.codes:
         codes, scales = rows.code_rows()
-        predictions += (weights[codes] * scales).sum(axis=1, dtype=np.longdouble)
+        predictions += (weights[codes].astype(np.longdouble) * scales).sum(axis=1)
     misses: NDArray[Any] = predictions - targets
     return misses

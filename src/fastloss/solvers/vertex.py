@@ -94,7 +94,8 @@ def _factorised(charted: Block, basis: Basis, ridge: float, floor: float) -> tup
     """Cholesky's factor for the rows scaled to length 1; the factors that scale them; and its least pivot."""
     squares = np.square(charted.strips[:, : charted.features]).sum(axis=1).reshape(-1)
     if charted.codes:
-        squares[: charted.rows] += np.square(basis.units)[charted.code_rows()[0]].sum(axis=1)
+        codes, scales = charted.code_rows()
+        squares[: charted.rows] += np.square(basis.units[codes] * scales).sum(axis=1)
     factors, factor = (
         1 / np.where(squares > 1e-300, squares, np.inf),
         kernel.active.Cholesky(basis.pattern, charted.features),
