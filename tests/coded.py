@@ -1,15 +1,12 @@
 """Tables with categories: as codes, and as the same table with a column for each level."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 import fastloss as fl
 from fastloss.data.packing import Packed
-from fastloss.data.schema import Category, Schema
-from fastloss.engine.block import Block
 
 KINDS = ("even", "zipf", "rare baseline", "sorted", "nested", "nearly nested", "with an empty level")
 
@@ -28,46 +25,31 @@ def draw_category(kind, count, rows, rng, earlier=None):
     return np.sort(levels) if kind == "sorted" else levels
 
 
-def as_frame(X, categories, y, sample_weight=None):
-    """`categories` is a list of (count, levels). Gives the frame, and the options that read it."""
+def as_frame(X, categories, y, sample_weight=None, slopes=()):
+    """Gives the frame, and the options that read it.
+
+    Each of `categories` is (count, levels). Each of `slopes` is (count, levels, scales), and its weights come last.
+    """
     columns = {f"x{j}": np.ascontiguousarray(column) for j, column in enumerate(X.T)}
-    columns |= {f"c{j}": levels for j, (_, levels) in enumerate(categories)}
-    options = {"features": list(columns), "categorical": {f"c{j}": range(n) for j, (n, _) in enumerate(categories)}}
+    options = {"features": list(columns), "categorical": {}}
+    for j, (count, levels, *scales) in enumerate([*categories, *slopes]):
+        columns[feature := f"c{j}"], options["categorical"][f"c{j}"] = levels, range(count)
+        if scales:
+            number = next((f"x{at}" for at, column in enumerate(X.T) if (column == scales[0]).all()), f"s{j}")
+            columns[number], feature = scales[0], f"c{j}:{number}"
+        options["features"].append(feature)
     if sample_weight is not None:
         columns["n"], options["sample_weight"] = sample_weight, "n"
     return pa.table(columns | {"y": y}), options
 
 
-def as_codes(X, categories, y, sample_weight=None, **more):
-    frame, options = as_frame(X, categories, y, sample_weight)
+def as_codes(X, categories, y, sample_weight=None, slopes=(), **more):
+    frame, options = as_frame(X, categories, y, sample_weight, slopes)
     return fl.read(frame, "y", **options, **more)
 
 
-@dataclass(frozen=True)
-class _SchemaWithSlopes(Schema):
-    scaled: frozenset = frozenset()
-
-
 def with_slopes(X, categories, slopes, y, sample_weight=None, intercept=True):
-    """Like `as_codes`. Each of `slopes` is (count, levels, scales), and its weights follow those of the categories."""
-    plain = as_codes(X, [*categories, *(each[:2] for each in slopes)], y, sample_weight, intercept=intercept)
-    if not slopes:
-        return plain
-    own = {f"c{j}": each for j, each in enumerate(slopes, len(categories))}
-    levels = dict(plain.schema.categories)
-    for name, (_, _, scales) in own.items():
-        levels[name] = Category(levels[name].levels, "0" if is_among(scales, X) else None)
-    schema = _SchemaWithSlopes(
-        plain.schema.features, intercept, "y", plain.schema.sample_weight, levels, frozenset(own)
-    )
-    scales = np.column_stack([own[name][2] if name in own else np.ones(len(y)) for name in schema.level_slots])
-    block, idle = (
-        each and each.with_scales(Block.from_rows(scales[each.ids_of(np.arange(each.rows))].astype(float)).strips)
-        for each in (plain.block, plain._idle)
-    )
-    bounds = plain.tally.bounds.copy()
-    bounds[: schema.levels] = np.repeat(np.abs(block.code_rows()[1]).max(axis=0), np.diff(schema.first_slots))
-    return fl.Dataset.from_packed(schema, Packed(block, plain.tally._replace(bounds=bounds), idle))
+    return as_codes(X, categories, y, sample_weight, slopes, intercept=intercept)
 
 
 def expanded(X, categories, intercept=True, slopes=()):

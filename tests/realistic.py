@@ -77,19 +77,14 @@ class Table(NamedTuple):
         return design[:, places].toarray(), self.y - design @ frozen, np.append(places, len(weights) - 1)
 
     def loaded(self):
-        if self.slopes:
-            return coded.with_slopes(self.X, self.categories, self.slopes, self.y, self.sample_weight)
-        if self.categories:
-            return coded.as_codes(self.X, self.categories, self.y, self.sample_weight, threads=1)
+        if self.categories or self.slopes:
+            return coded.as_codes(self.X, self.categories, self.y, self.sample_weight, self.slopes, threads=1)
         return fl.Dataset(self.X, self.y, sample_weight=self.sample_weight, threads=1)
 
     @contextmanager
     def streamed(self):
         """Over three files of uneven size."""
-        if self.slopes:
-            yield lambda: coded.unheld(self.loaded())
-            return
-        whole, options = coded.as_frame(self.X, self.categories, self.y, self.sample_weight)
+        whole, options = coded.as_frame(self.X, self.categories, self.y, self.sample_weight, self.slopes)
         with tempfile.TemporaryDirectory() as folder:
             ends = [0, len(self.y) // 7, len(self.y) // 2, len(self.y)]
             for k in range(3):

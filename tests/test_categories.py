@@ -25,6 +25,10 @@ class Twins(NamedTuple):
     columns: fl.Dataset
     weights: np.ndarray
 
+    def in_full(self, name):
+        """A slope's name ends in its number."""
+        return next(each for each in self.codes.names if each.partition(":")[0] == name)
+
 
 def twins_of(X, categories, y, sample_weight=None, intercept=True, slopes=()):
     codes = coded.with_slopes(X, categories, slopes, y, sample_weight, intercept)
@@ -84,6 +88,7 @@ def test_scores_of_sets_that_all_differ(build, twins, loss, count):
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("names", [("x0", "x1"), ("c1=1", "c1=3"), ("c2=2", "x1")])
 def test_a_grid_over_a_few_weights_is_narrowed(twins, loss, names):
+    names = list(map(twins.in_full, names))
     sets = fl.grid(twins.codes, twins.weights, dict.fromkeys(names, np.arange(-10, 20) / 10))
     assert np.array_equal(sets, fl.grid(twins.columns, twins.weights, dict.fromkeys(names, np.arange(-10, 20) / 10)))
     expected = fl.evaluate(twins.columns, sets, loss)
@@ -107,7 +112,7 @@ def test_best_of_sets_that_all_differ(twins):
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("name", ["x1", "c1=2", "c0=4"])
 def test_sweep(twins, loss, name):
-    values = np.linspace(-9, 9, 37)
+    name, values = twins.in_full(name), np.linspace(-9, 9, 37)
     ours, theirs = both(twins, lambda orders: fl.sweep(orders, twins.weights, name, loss, values))
     assert ours.losses == approx(theirs.losses, rel=1e-12)
     ours, theirs = both(twins, lambda orders: fl.sweep(orders, twins.weights, name, loss))
@@ -250,8 +255,8 @@ def test_results_do_not_depend_on_threads():
 
 
 def test_a_faulty_weight_is_named_in_a_narrowed_grid(twins):
-    sets = fl.grid(twins.codes, twins.weights, {"c1=2": np.arange(50)})
-    for name in ("c1=2", "c2=1"):
+    sets = fl.grid(twins.codes, twins.weights, {twins.in_full("c1=2"): np.arange(50)})
+    for name in map(twins.in_full, ("c1=2", "c2=1")):
         faulty = sets.copy()
         faulty[37, twins.codes.names.index(name)] = np.nan
         with pytest.raises(ValueError, match=f"candidate 37 has nan for '{name}'"):

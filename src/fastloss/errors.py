@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 
@@ -33,6 +34,9 @@ class BadValue(InputError):
         self.column, self.row, self.fault = column, row, fault
         self.args = column, row, fault, advice  # for pickle
 
+    def in_row(self, row: int) -> BadValue:
+        return BadValue(self.column, row, self.fault, self.advice)
+
     def at(self, place: str) -> InputError:
         return InputError(f"{place}: column {self.column!r} {self.fault}", self.advice)
 
@@ -40,3 +44,9 @@ class BadValue(InputError):
 def missing_value(column: str, row: int) -> BadValue:
     advice = Advice("; fill it in, or leave such rows out with {}", "missing", "drop")
     return BadValue(column, row, "has a missing value", advice)
+
+
+def check_legible(column: str, text: str, doubtful: str, row: Callable[[], int]) -> None:
+    """Refuse text with a character that may have been decoded wrongly."""
+    if not set(doubtful).isdisjoint(text):
+        raise BadValue(column, row(), f"holds {text!r}, which may be garbled", Advice(": set {}", "encoding"))

@@ -11,6 +11,7 @@ import numpy as np
 from ..data.candidates import as_one_set, by_name, is_named
 from ..data.orders import Orders, check_orders
 from ..data.weights import Weights
+from ..data.weights_file import FittedOn
 from ..engine.blas import single_threaded_blas
 from ..losses import parse_convex_loss
 from ..show.text import first_and_last, number, visible
@@ -56,4 +57,5 @@ def fit(orders: Orders, loss: str, *, fixed: Mapping[str, Any] | None = None, th
     with single_threaded_blas():
         problem = Problem(orders, start, free, parsed, threads)
         weights, value, gap = minimise(problem, parsed)
-    return Fit(loss, Weights.of(schema, weights), value, gap, schema.names_at(problem.undetermined))
+    fitted_on = FittedOn(schema.target, loss, orders.tally.counts.kept)
+    return Fit(loss, Weights.of(schema, weights, fitted_on), value, gap, schema.names_at(problem.undetermined))

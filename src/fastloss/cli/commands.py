@@ -106,7 +106,7 @@ def _open_for_grid(
     given = parsing.weights(text) if text else fl.Weights({})
     axes = parsing.grids(grid or (), sum("=" not in name for name in given) or len(grid or ()))
     unnamed = {name: values[0] for name, values in axes.items() if name not in given}
-    base = fl.Weights({**given, **unnamed}, given.categories)
+    base = given | unnamed
     orders = open_for(shared, files, [base], outputs)
     return orders, aligned(base, orders), axes
 
@@ -202,7 +202,11 @@ def explain(
     orders = open_for(shared, files, [one], outputs)
     result = fl.explain(orders, aligned(one, orders), name, top=top, threads=shared.threads)
     rows = result.rows.tolist()
-    labels = shared.source.describe(rows, id_column) if id_column or lines else None
+    labels = (
+        [each[0] for each in shared.source.describe(rows, [id_column] if id_column else [])]
+        if id_column or lines
+        else None
+    )
     heading = id_column or ("place" if lines else "row")
     columns = {"rows": rows, "actual": result.actual, "residuals": result.residuals, "shares": result.shares}
     if plot:

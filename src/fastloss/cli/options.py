@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from ..data.orders import Orders
-from ..reading.request import Between, Options, make_request
+from ..reading.arguments import Arguments, checked_target, make_arguments
+from ..reading.request import Between, Options
 from ..show.text import visible
 from .memory import usable_memory
 from .output import Report, check_writable, progress_bar
@@ -20,6 +21,7 @@ from .parsing import names
 
 if TYPE_CHECKING:
     from ..reading.opening import Source
+    from ..reading.plan import Plan
 
 
 def option(help: str, metavar: str) -> Any:
@@ -36,15 +38,17 @@ class Shared:
     levels: Annotated[list[str] | None, option("A column's levels, the baseline first.", "COLUMN=A,B")] = None
     sample_weight: Annotated[str | None, option("The column of row weights.", "COLUMN")] = None
     missing: Annotated[str, option("Refuse rows with a missing value, or drop them.", "raise|drop")] = "raise"
+    where: Annotated[list[str] | None, option("Use only the rows that meet it; repeat it for more.", "'km<100'")] = None
+    unseen: Annotated[str, option("What a level that is new to the weights gets.", "raise|drop|baseline")] = "raise"
     decimal: Annotated[str | None, option("The decimal mark, if the file leaves it open.", ".|,")] = None
     delimiter: Annotated[str | None, option("The separator, if not , ; | or a tab.", "CHAR")] = None
     encoding: Annotated[str | None, option("The text encoding, if it is guessed wrong.", "NAME")] = None
     header: Annotated[int | None, option("The line of the header, counted from 1.", "LINE")] = None
     totals: Annotated[str | None, option("What to do with rows that add up others.", "drop|keep")] = None
     missing_values: Annotated[list[str] | None, option("More spellings of a missing value.", "A,B")] = None
-    date_format: Annotated[str | None, option("The form of the times in --between.", "'%d.%m.%Y %H:%M'")] = None
+    date_format: Annotated[str | None, option("The form of the timestamps.", "'%d.%m.%Y %H:%M'")] = None
     sheet: Annotated[str | None, option("The sheet of a workbook.", "NAME")] = None
-    timezone: Annotated[str | None, option("The zone of local times in --between.", "NAME")] = None
+    timezone: Annotated[str | None, option("The clock on which to read the timestamps.", "NAME")] = None
     stream: Annotated[bool, Option("--stream", help="Stream even if the orders would fit in memory.")] = False
     scheduler: Annotated[str | None, option("Stream on the Dask cluster at this address.", "ADDRESS")] = None
     threads: Annotated[int | None, option("By default, all the CPUs.", "N")] = None
@@ -66,30 +70,59 @@ class Shared:
             found[column.strip()] = names([levels])
         return found
 
-    def open(
+    def arguments(
         self,
-        files: Sequence[str],
-        features: Sequence[str] | None,
-        intercept: bool,
-        categories: Mapping[str, Sequence[str] | None],
-        outputs: Sequence[str | None] = (),
-    ) -> Orders:
-        """Load the orders, or stream them if they are large. `outputs` are checked first, to lose no work."""
-        from ..reading.opening import Source
-
+        target: str | Between | None,
+        features: Sequence[Any] | None,
+        intercept: bool | None,
+        categories: Mapping[str, Sequence[Any] | None],
+        groups: Sequence[str] = (),
+        carried: Sequence[str] = (),
+    ) -> Arguments:
         options = {each.name: getattr(self, each.name) for each in dataclasses.fields(Options)}
         options["delimiter"] = "\t" if self.delimiter in ("tab", r"\t") else self.delimiter
         options["missing_values"] = names(self.missing_values)
-        request = make_request(
-            self._target(), features, categories, self.sample_weight, intercept, self.missing, options
+        return make_arguments(
+            target,
+            features,
+            categories,
+            groups,
+            self.where or (),
+            self.sample_weight,
+            intercept,
+            self.missing,
+            self.unseen,
+            options,
+            carried,
         )
-        self.source = Source(list(files), request)
-        check_writable(outputs, [piece.name for piece in self.source.pieces])
+
+    def open(
+        self,
+        files: Sequence[str],
+        features: Sequence[Any] | None,
+        intercept: bool | None,
+        categories: Mapping[str, Sequence[Any] | None],
+        outputs: Sequence[str | None] = (),
+        groups: Sequence[str] = (),
+    ) -> Orders:
+        """Load the orders, or stream them if they are large."""
+        self.find(
+            files, self.arguments(checked_target(self._target()), features, intercept, categories, groups), outputs
+        )
         if self.scheduler:
             return self.source.stream(self.threads, self._client(self.scheduler))
         if self.stream or self.source.rough_bytes() > min(usable_memory() / 2, self.most_loaded):
             return self.source.stream(self.threads)
         return self.source.load(self.threads)
+
+    def find(self, files: Sequence[str], arguments: Arguments, outputs: Sequence[str | None]) -> None:
+        """Set `source`. The `outputs` are checked now, to lose no work."""
+        from ..reading.opening import Source
+
+        self.source = Source(list(files), arguments)
+        check_writable(outputs, [piece.name for piece in self.source.pieces])
+        if arguments.models:
+            _check_used(self.source.plan)
 
     def _target(self) -> str | Between:
         ends = names([self.between or ""])
@@ -105,6 +138,13 @@ class Shared:
         except ImportError:
             raise ImportError("--scheduler needs Dask: install fastloss with the extra 'dask'") from None
         return self.cleanup.enter_context(Client(address, timeout=10, set_as_default=False))
+
+
+def _check_used(plan: "Plan") -> None:
+    """In Python, a categorical column joins the features. Here it would only get weights of 0."""
+    named = frozenset().union(*plan.models)
+    for name in plan.categories.keys() - named:
+        raise ValueError(f"the weights do not use the levels of {name!r}, so --categorical and --levels cannot name it")
 
 
 def with_shared_options(command: Callable[..., Report]) -> Callable[..., None]:

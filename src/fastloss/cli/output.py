@@ -28,14 +28,14 @@ class Report(NamedTuple):
     fields: Mapping[str, Any]
 
     def as_text(self) -> str:
-        tally = self.orders.tally
+        tally = self.orders.tally.counts
         dropped = f" ({tally.dropped:,} more dropped for missing values)" * bool(tally.dropped)
         how = "" if isinstance(self.orders, Dataset) else ", streamed"
-        return f"{tally.input_rows - tally.dropped:,} orders{dropped}{how}; {kernel.name} kernel\n\n{self.text}"
+        return f"{tally.kept:,} orders{dropped}{how}; {kernel.name} kernel\n\n{self.text}"
 
     def as_json(self) -> str:
-        tally = self.orders.tally
-        common = {"orders": tally.input_rows - tally.dropped, "dropped": tally.dropped, "kernel": kernel.name}
+        tally = self.orders.tally.counts
+        common = {"orders": tally.kept, "dropped": tally.dropped, "kernel": kernel.name}
         common["streamed"] = not isinstance(self.orders, Dataset)
         return json.dumps(_plain({**common, **self.fields}), allow_nan=False)
 

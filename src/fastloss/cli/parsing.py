@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import math
 import os
+import re
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
@@ -16,11 +17,17 @@ from ..engine.block import Floats
 from ..errors import InputError
 from ..reading.request import Options
 
+_BIN = re.compile(r"\bbin\s*\((?:[^()]|\([^()]*\))*\)", re.IGNORECASE)
+
 
 def names(lists: Iterable[str] | None) -> list[str]:
     """From an option that may be repeated, and may hold several names with commas between, quoted as in CSV."""
-    rows = (row for text in lists or () for row in csv.reader(text.splitlines(), skipinitialspace=True))
-    return [name.strip() for row in rows for name in row if name.strip()]
+    # The comma of a bin is no separator.
+    lines = (
+        _BIN.sub(lambda found: found[0].replace(",", "\0"), line) for text in lists or () for line in text.splitlines()
+    )
+    rows = (next(csv.reader([line], skipinitialspace=True), []) for line in lines)
+    return [name.strip().replace("\0", ",") for row in rows for name in row if name.strip()]
 
 
 def once(values: Sequence[str] | None, option: str) -> str:

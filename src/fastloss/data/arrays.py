@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..convert.frames import as_table, check_indexes, column_names, columns_of, stored_indexes
-from ..errors import Advice, BadValue
-from .batch import Batch
+from ..errors import Advice, BadValue, missing_value
+from .batch import Batch, Counts
 from .schema import Schema, check_feature_count, listing
 
 
-def batch_of(X: Any, y: Any, sample_weight: Any, names: Sequence[str] | None, intercept: bool) -> tuple[Schema, Batch]:
+def batch_of(
+    X: Any, y: Any, sample_weight: Any, names: Sequence[str] | None, intercept: bool, groups: Any, missing: str
+) -> tuple[Schema, Batch]:
     by_name = {f"X[{name!r}]": column for name, column in X.items()} if isinstance(X, Mapping) else {"X": X}
-    check_indexes(by_name | {"y": y, "sample_weight": sample_weight})
+    labels = {} if groups is None else _group_columns(groups)
+    check_indexes(by_name | {"y": y, "sample_weight": sample_weight} | {f"groups[{n!r}]": labels[n] for n in labels})
     tail = {"y": _one_column(y, "y")}
     if sample_weight is not None:
         tail["sample_weight"] = _one_column(sample_weight, "sample_weight")
@@ -33,7 +37,32 @@ def batch_of(X: Any, y: Any, sample_weight: Any, names: Sequence[str] | None, in
     for what, entry in [*(("X", entry) for entry in entries), *tail.items()]:
         if len(entry) != rows:
             raise ValueError(f"{what} has {len(entry):,} rows but y has {rows:,}; they must be the same")
-    return schema, [*entries, *tail.values()]
+    batch = Batch(Counts(rows, rows), [*entries, *tail.values()])
+    return _with_groups(schema, batch, labels, missing) if labels else (schema, batch)
+
+
+def _group_columns(groups: Any) -> dict[str, Any]:
+    if (table := as_table(groups)) is None:
+        raise TypeError("groups must map a name to each row's label, as in {'city': labels}")
+    return columns_of(table)
+
+
+def _with_groups(schema: Schema, batch: Batch, groups: Mapping[str, Any], missing: str) -> tuple[Schema, Batch]:
+    from .vocabulary import levels_and_codes
+
+    levels, codes, numbers = {}, [], list(batch.numbers)
+    for name, column in groups.items():
+        levels[name], own = levels_and_codes(name, column)
+        if len(own) != batch.counts.kept:
+            raise ValueError(
+                f"groups[{name!r}] has {len(own):,} rows but y has {batch.counts.kept:,}; they must be the same"
+            )
+        if (absent := own < 0).any():
+            if missing == "raise":
+                raise missing_value(name, int(absent.argmax()))
+            numbers[-1] = np.where(absent, np.nan, numbers[-1][:])  # so that the row is dropped
+        codes.append(np.maximum(own, 0))
+    return replace(schema, groups=levels), batch._replace(numbers=numbers, groups=codes)
 
 
 def _is_plain_pandas(table: Any) -> bool:

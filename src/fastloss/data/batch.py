@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 from numpy.typing import NDArray
+
+from ..engine.block import Ints
 
 
 class Columns(Protocol):
@@ -21,9 +23,28 @@ class Columns(Protocol):
     def __getitem__(self, rows: slice, /) -> NDArray[Any]: ...
 
 
-# Consecutive rows: side by side, the entries make up `Schema.columns`. Then come the codes, one
-# entry a category, in the order of `Schema.level_slots`.
-Batch: TypeAlias = Sequence[Columns]
+class Counts(NamedTuple):
+    """What became of some rows of the input."""
+
+    input_rows: int = 0
+    kept: int = 0
+    dropped: int = 0  # for a missing value
+    filtered: int = 0  # by `where`
+    unseen: int = 0  # with a level that is new to the weights, whether kept or not
+
+    def plus(self, other: Counts) -> Counts:
+        return Counts(*map(int.__add__, self, other))
+
+
+class Batch(NamedTuple):
+    """The rows that are kept from a stretch of the input."""
+
+    counts: Counts
+    numbers: Sequence[Columns]  # side by side, they make up `Schema.columns`
+    codes: Sequence[Columns] = ()  # in the order of `Schema.level_slots`
+    scales: Sequence[Columns | None] = ()  # likewise; they are finite
+    groups: Sequence[Columns] = ()  # in the order of `Schema.groups`, each counted from 0
+    positions: Ints | None = None  # within the stretch, unless all its rows are here
 
 
 class Part(Protocol):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,8 +22,8 @@ class Dataset(Orders):
     """Features `X` and targets `y`, checked and copied once. It never changes, and threads may share it.
 
     `X` is an array of shape (rows, features), a dataframe, a mapping of columns, or None for no features.
-    `sample_weight` is each row's relative importance. `missing="drop"` leaves out rows with a missing
-    value instead of refusing them.
+    `sample_weight` is each row's relative importance. `groups` maps a name to each row's label, for `by` and
+    `cluster`. `missing="drop"` leaves out rows with a missing value instead of refusing them.
     """
 
     pass_cost = 0.0
@@ -35,12 +35,13 @@ class Dataset(Orders):
         names: Sequence[str] | None = None,
         *,
         sample_weight: Any = None,
+        groups: Mapping[str, Any] | None = None,
         intercept: bool = True,
         missing: str = "raise",
         threads: int | None = None,
     ) -> None:
         check_missing(missing)
-        schema, batch = batch_of(X, y, sample_weight, names, intercept)
+        schema, batch = batch_of(X, y, sample_weight, names, intercept, groups, missing)
         self._adopt(schema, pack(schema, [batch], missing, threads))
 
     @classmethod
@@ -58,11 +59,12 @@ class Dataset(Orders):
         self._remembered: dict[str, Any] = {}
 
     def __len__(self) -> int:
-        return self._tally.input_rows - self._tally.dropped
+        return self._tally.counts.kept
 
     def __repr__(self) -> str:
-        dropped = f", {self.dropped:,} dropped" if self.dropped else ""
-        return f"<Dataset: {len(self):,} rows{dropped}; weights {listing(self.names)}>"
+        fates = {"dropped": self.dropped, "filtered": self.filtered, "unseen": self.unseen}
+        others = "".join(f", {count:,} {fate}" for fate, count in fates.items() if count)
+        return f"<Dataset: {len(self):,} rows{others}; weights {listing(self.names)}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self.schema, Packed(self.block, self._tally, self._idle))
@@ -97,22 +99,27 @@ class Dataset(Orders):
         return self.block if self.block.rows <= most_rows else None
 
     def by_row(self, matrix: Floats, threads: int | None) -> Floats:
-        rows = self._tally.input_rows
-        out = np.empty(-(-rows // STRIP) * STRIP)
-        if self.dropped:
-            out.fill(np.nan)
+        return by_row(Packed(self.block, self._tally, self._idle), matrix, threads)
 
-        def fill(block: Block) -> None:
-            if isinstance(block.ids, range):
-                kernel.active.project(block, matrix, out[block.ids.start :].reshape(-1, 1, STRIP))
-            else:
-                out[block.ids] = block.project(matrix).column(0)
 
-        if self._idle:  # the tally's bounds leave these rows out
-            check_magnitude(np.delete(matrix, -2, axis=1), with_levels(kernel.active.measure(self._idle), self._idle))
-        for block in filter(None, [self.block, self._idle]):
-            scan_block(block, [Operation(fill, lambda a, b: None, 3 * self.schema.terms + 40)], threads)
-        return out[:rows]
+def by_row(packed: Packed, matrix: Floats, threads: int | None) -> Floats:
+    """See `Orders.by_row`. The rows' ids count from 0."""
+    counts, idle = packed.tally.counts, packed.idle
+    out = np.empty(-(-counts.input_rows // STRIP) * STRIP)
+    if counts.kept < counts.input_rows:
+        out.fill(np.nan)
+
+    def fill(block: Block) -> None:
+        if isinstance(block.ids, range):
+            kernel.active.project(block, matrix, out[block.ids.start :].reshape(-1, 1, STRIP))
+        else:
+            out[block.ids] = block.project(matrix).column(0)
+
+    if idle:  # the tally's bounds leave these rows out
+        check_magnitude(np.delete(matrix, -2, axis=1), with_levels(kernel.active.measure(idle), idle))
+    for block in (each for each in (packed.block, idle) if each and each.rows):
+        scan_block(block, [Operation(fill, lambda a, b: None, 3 * (block.features + block.categories) + 40)], threads)
+    return out[: counts.input_rows]
 
 
 def _unpickle(schema: Schema, packed: Packed) -> Dataset:

@@ -26,7 +26,17 @@ class Orders(ABC):
     @property
     def dropped(self) -> int:
         """How many rows `missing="drop"` left out."""
-        return self.tally.dropped
+        return self.tally.counts.dropped
+
+    @property
+    def filtered(self) -> int:
+        """How many rows `where` left out."""
+        return self.tally.counts.filtered
+
+    @property
+    def unseen(self) -> int:
+        """How many rows have a level that is new to the weights that they were read for."""
+        return self.tally.counts.unseen
 
     @property
     @abstractmethod
@@ -56,7 +66,7 @@ class Orders(ABC):
         raise NotImplementedError
 
     def by_row(self, matrix: Floats, threads: int | None) -> Floats:
-        """`matrix[0]` times (levels, features, target, 1) for each of the user's rows; NaN where it was dropped."""
+        """`matrix[0]` times (levels, features, target, 1) for each of the user's rows; NaN where it was left out."""
         raise NotImplementedError
 
     def small_block(self, most_rows: float) -> Block | None:

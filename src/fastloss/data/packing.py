@@ -5,15 +5,17 @@ from __future__ import annotations
 import bisect
 import itertools
 import math
-from typing import NamedTuple
+from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import kernel
 from ..engine.block import STRIP, Block, Codes, Floats, Ints, new_strips
 from ..engine.scan import Operation, scan_block
 from ..errors import BadValue, missing_value
-from .batch import Batch
+from .batch import Batch, Counts
 from .schema import Schema
 
 _PACK_COST = 40  # a value, most of it for the first touch of new memory
@@ -23,30 +25,32 @@ _SECTION_VALUES = 1 << 19  # handled at once, so that conversions and masks stay
 class Tally(NamedTuple):
     """What one look at every row tells."""
 
-    input_rows: int
-    dropped: int
-    rows: int  # that count: neither dropped nor of weight 0
+    counts: Counts
+    rows: int  # that count: kept, and not of weight 0
     weight: float
-    bounds: Floats  # the largest magnitude: 1 for each level, then that of each stored column
+    bounds: Floats  # the largest magnitude: for each level that of its category's scales, then of each stored column
 
     @classmethod
-    def of_no_rows(cls, schema: Schema) -> Tally:
-        return cls(0, 0, 0, 0.0, np.zeros(schema.levels + len(schema.columns)))
+    def of_no_rows(cls, schema: Schema, counts: Counts = Counts()) -> Tally:  # noqa: B008
+        return cls(counts, 0, 0.0, np.zeros(schema.levels + len(schema.columns)))
 
     def plus(self, other: Tally) -> Tally:
         return Tally(
-            self.input_rows + other.input_rows,
-            self.dropped + other.dropped,
+            self.counts.plus(other.counts),
             self.rows + other.rows,
             self.weight + other.weight,
             np.maximum(self.bounds, other.bounds),
         )
 
     def require_rows(self, source: str | None = None) -> None:
-        if self.input_rows == 0:
+        counts = self.counts
+        if counts.input_rows == 0:
             raise ValueError(f"{source} has no rows" if source else "there are no rows to score")
-        if self.dropped == self.input_rows:
-            raise ValueError(f"no rows are left: all {self.dropped:,} have a missing value")
+        if counts.kept == 0:
+            fates = {"fail `where`": counts.filtered, "have a missing value": counts.dropped}
+            fates["have an unseen level"] = counts.input_rows - sum(fates.values())
+            causes = [f"{'all ' * (n == counts.input_rows)}{n:,} {fate}" for fate, n in fates.items() if n]
+            raise ValueError(f"no rows are left: {', and '.join(causes)}")
         if self.rows == 0:
             raise ValueError("sample_weight is zero in every row; at least one must be above zero")
 
@@ -85,62 +89,105 @@ def pack(
 
     Row weights are multiplied by `weight_scale` if that `suits` them, and else by a scale of their own.
     """
-    starts = list(itertools.accumulate((batch[0].shape[0] for batch in batches), initial=0))
-    rows, columns = starts[-1], len(schema.columns)
-    weighted = schema.sample_weight is not None
-    codes = Codes.room(rows, schema.first_slots) if schema.categories else None
-    block = Block(new_strips(rows, columns), rows, weighted, range(first_id, first_id + rows), codes)
-    if rows == 0:
-        return Packed(block, Tally.of_no_rows(schema))
+    starts = list(itertools.accumulate((batch.counts.kept for batch in batches), initial=0))
+    counts, positions = reduce(Counts.plus, (batch.counts for batch in batches), Counts()), _positions(batches)
+    block = _room(schema, starts[-1], first_id)
+    if block.rows == 0:
+        return Packed(block, Tally.of_no_rows(schema, counts))
 
-    copied: list[list[int]] = [[] for _ in batches]  # the row counts that threads have copied from each
+    waiting: list[Batch | None] = [*batches]
+    batches.clear()
+    copied: list[list[int]] = [[] for _ in waiting]  # the row counts that threads have copied from each
 
     def fill(section: Block) -> tuple[Floats, Ints]:
-        _copy(batches, starts, copied, section, int(section.ids[0]) - first_id)
+        _copy(waiting, starts, copied, section, int(section.ids[0]) - first_id)
         return _inspect(section, schema, missing, first_id)
 
-    values = columns + block.categories
+    values = len(schema.columns) + block.categories
     most = max(STRIP, _SECTION_VALUES // values)
-    bounds, fates = scan_block(block, [Operation(fill, _join, _PACK_COST * values, STRIP, most)], threads)[0]
-    dropped, idle = 0, None
+    try:
+        bounds, fates = scan_block(block, [Operation(fill, _join, _PACK_COST * values, STRIP, most)], threads)[0]
+    except BadValue as fault:
+        raise fault if positions is None else fault.in_row(int(positions[fault.row])) from None
+    idle = None
+    if positions is not None:
+        positions += first_id
+        block = block._replace(ids=positions)
     if len(fates):
         dropped = int(np.count_nonzero(fates < 0))
-        block, idle = _set_aside(block, fates, first_id, most)
+        counts = counts._replace(kept=counts.kept - dropped, dropped=counts.dropped + dropped)
+        block, idle = _set_aside(block, fates, most)
     weight, heaviest = float(block.rows), 0.0
-    if weighted and block.rows:
+    if block.weighted and block.rows:
         heaviest = float(bounds[-1])
         scale = weight_scale if weight_scale and suits(weight_scale, heaviest) else scale_for(heaviest)
         bounds[-1] *= scale
         weight = _scale_weights(block, scale, threads)
-    return Packed(block, Tally(rows, dropped, block.rows, weight, with_levels(bounds, block)), idle, heaviest)
+    return Packed(block, Tally(counts, block.rows, weight, with_levels(bounds, block)), idle, heaviest)
 
 
 def with_levels(bounds: Floats, block: Block) -> Floats:
     """The bounds of a `Tally`, from those of the block's columns."""
-    return np.append(np.ones(block.levels), bounds) if block.codes else bounds
+    if block.codes is None:
+        return bounds
+    if block.codes.scales is None:
+        return np.append(np.ones(block.levels), bounds)
+    of_scales = kernel.active.measure(Block(block.codes.scales, block.rows))
+    return np.append(np.repeat(of_scales, np.diff(block.codes.firsts)), bounds)
 
 
-def _copy(batches: list[Batch], starts: list[int], copied: list[list[int]], section: Block, first: int) -> None:
+def _room(schema: Schema, rows: int, first_id: int) -> Block:
+    codes = Codes.room(rows, schema.first_slots) if schema.categories else None
+    if codes and schema.scaled:
+        codes = codes._replace(scales=new_strips(rows, len(schema.categories)))
+    groups = tuple(np.empty(rows, np.uint16 if len(each) <= 1 << 16 else np.int32) for each in schema.groups.values())
+    strips, ids = new_strips(rows, len(schema.columns)), range(first_id, first_id + rows)
+    return Block(strips, rows, schema.sample_weight is not None, ids, codes, groups=groups)
+
+
+def _positions(batches: list[Batch]) -> Ints | None:
+    """Of the batches' rows in the input, unless that has no others."""
+    if all(batch.positions is None for batch in batches):
+        return None
+    firsts = itertools.accumulate((batch.counts.input_rows for batch in batches), initial=0)
+    return np.concatenate(
+        [
+            first + (np.arange(batch.counts.kept) if batch.positions is None else batch.positions)
+            for first, batch in zip(firsts, batches, strict=False)
+        ]
+    )
+
+
+def _copy(batches: list[Batch | None], starts: list[int], copied: list[list[int]], section: Block, first: int) -> None:
     index, done = bisect.bisect_right(starts, first) - 1, 0
-    categories = section.categories
     if section.codes:
-        codes = np.empty((categories, len(section.strips) * STRIP), section.codes.strips.dtype)
+        codes = np.empty((section.categories, len(section.strips) * STRIP), section.codes.strips.dtype)
         codes[:, section.rows :] = section.codes.firsts[:-1, None]
     while done < section.rows:
-        low = first + done - starts[index]
-        count = min(section.rows - done, starts[index + 1] - starts[index] - low)
-        entries = [entry[low : low + count] for entry in batches[index]]
+        batch, low, size = batches[index], first + done - starts[index], starts[index + 1] - starts[index]
+        count = min(section.rows - done, size - low)
+        rows, place = slice(low, low + count), slice(done, done + count)
+        assert batch is not None
         copied[index].append(count)
-        if sum(copied[index]) == starts[index + 1] - starts[index] > 0:
-            batches[index] = ()
-        for category in reversed(range(categories)):
-            codes[category, done : done + count] = entries.pop()
-        entries = [np.asarray(each, np.float64) for each in entries]
-        tables = [each if each.ndim == 2 else each[:, None] for each in entries]
-        kernel.active.pack([each if each.flags.aligned else each.copy() for each in tables], section.strips, done)
+        if sum(copied[index]) == size > 0:
+            batches[index] = None
+        _copy_numbers([entry[rows] for entry in batch.numbers], section.strips, done)
+        for category, entry in enumerate(batch.codes):
+            codes[category, place] = entry[rows]
+        if section.codes and section.codes.scales is not None:
+            scales = [np.ones(count) if entry is None else entry[rows] for entry in batch.scales]
+            _copy_numbers(scales, section.codes.scales, done)
+        for group, entry in zip(section.groups, batch.groups, strict=True):
+            group[place] = entry[rows]
         index, done = index + 1, done + count
     if section.codes:
-        section.codes.strips[:] = codes.reshape(categories, -1, STRIP).transpose(1, 0, 2)
+        section.codes.strips[:] = codes.reshape(section.categories, -1, STRIP).transpose(1, 0, 2)
+
+
+def _copy_numbers(entries: list[NDArray[Any]], strips: Floats, first: int) -> None:
+    entries = [np.asarray(each, np.float64) for each in entries]
+    tables = [each if each.ndim == 2 else each[:, None] for each in entries]
+    kernel.active.pack([each if each.flags.aligned else each.copy() for each in tables], strips, first)
 
 
 _NONE = np.empty(0, np.int64)
@@ -180,17 +227,17 @@ def _join(a: tuple[Floats, Ints], b: tuple[Floats, Ints]) -> tuple[Floats, Ints]
     return np.maximum(a[0], b[0]), np.concatenate([a[1], b[1]])
 
 
-def _set_aside(block: Block, fates: Ints, first_id: int, most: int) -> tuple[Block, Block | None]:
+def _set_aside(block: Block, fates: Ints, most: int) -> tuple[Block, Block | None]:
     """Close up the rows that count, in place, and copy out those of weight 0."""
     zero = fates[fates >= 0]
-    idle = block.take(zero)._replace(ids=zero + first_id) if len(zero) else None
+    idle = block.pick(zero) if len(zero) else None
     counts = np.ones(block.rows, bool)
     counts[zero] = counts[~fates[fates < 0]] = False
     kept, step = np.flatnonzero(counts), most // STRIP * STRIP
     for start in range(0, len(kept), step):
         block.copy_into(block, kept[start : start + step], start)
-    kept += first_id
-    return block.section(0, len(kept))._replace(ids=kept), idle
+    groups = tuple(each[counts] for each in block.groups)
+    return block.section(0, len(kept))._replace(ids=block.ids_of(kept), groups=groups), idle
 
 
 def _scale_weights(block: Block, scale: float, threads: int | None) -> float:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from ..engine.block import Floats, Ints
+from .terms import Level, Term, reads_like_a_term
 
 INTERCEPT = "intercept"
 MAX_FEATURES = 2_000  # weights, apart from the intercept and the largest category's
@@ -19,19 +20,24 @@ MAX_LEVELS = 100_000
 
 @dataclass(frozen=True)
 class Category:
-    """The levels of a text column. The baseline has no weight: the intercept stands for it."""
+    """The levels of a feature. The baseline has no weight: the intercept stands for it, or a slope's own number."""
 
-    levels: tuple[str, ...]
-    baseline: str | None
+    levels: tuple[Level, ...]
+    baseline: Level | None
 
-    def weight_names(self, column: str) -> dict[str, str]:
+    def weight_names(self, term: Term) -> dict[Level, str]:
         """The name of each level's weight, by level."""
-        return {level: f"{column}={level}" for level in self.levels if level != self.baseline}
+        levels = [level for level in self.levels if level != self.baseline]
+        return dict(zip(levels, term.weight_names(levels), strict=True))
+
+    @property
+    def baseline_first(self) -> tuple[Level, ...]:
+        return self.levels if self.baseline is None else tuple(dict.fromkeys([self.baseline, *self.levels]))
 
 
 @dataclass(frozen=True)
 class Schema:
-    """`features` are the model's columns, numbers and categories alike.
+    """`features` are the model's terms, numbers and categories alike.
 
     Users see a set of weights in the order of `names`. The kernel sees it as slots: one for each level, from the
     largest category to the smallest; one for each number; and the intercept. A slot without a name holds 0.
@@ -42,6 +48,11 @@ class Schema:
     target: str = "y"
     sample_weight: str | None = None
     categories: Mapping[str, Category] = field(default_factory=dict)
+    definitions: Mapping[str, Term] = field(default_factory=dict)  # a feature that has none is a column
+    timezone: str | None = None  # the clock of the features that are parts of a time
+    groups: Mapping[str, tuple[Level, ...]] = field(default_factory=dict)  # categories that have no weights
+    models: tuple[frozenset[str], ...] = ()  # the features of each set of weights that the orders were read for
+    unseen_as_baseline: bool = False
 
     def __post_init__(self) -> None:
         counts = {name: len(each.levels) for name, each in self.categories.items()}
@@ -57,8 +68,25 @@ class Schema:
         """The weights, in order."""
         names: list[str] = []
         for name in self.features:
-            names += self.categories[name].weight_names(name).values() if name in self.categories else [name]
+            names += self.names_of(name)
         return (*names, INTERCEPT) if self.intercept else tuple(names)
+
+    def names_of(self, feature: str) -> list[str]:
+        category = self.categories.get(feature)
+        return list(category.weight_names(self.term(feature)).values()) if category else [feature]
+
+    def term(self, feature: str) -> Term:
+        return self.definitions.get(feature) or Term.of_column(feature, feature in self.categories)
+
+    @cached_property
+    def notation(self) -> dict[str, Term]:
+        """What each feature is whose name could be read in more than one way."""
+        return {name: self.term(name) for name in self.features if reads_like_a_term(name)}
+
+    @cached_property
+    def scaled(self) -> frozenset[str]:
+        """The categories whose weights are slopes: a number multiplies them."""
+        return frozenset(name for name, term in self.definitions.items() if term.categories and term.numbers)
 
     @cached_property
     def _positions(self) -> dict[str, int]:
@@ -146,6 +174,14 @@ class Schema:
         return tuple(self.names[at] for at in np.flatnonzero(np.isin(self.slots, slots))) if len(slots) else ()
 
 
+def stand_in(term: Term, features: Iterable[Term], intercept: bool) -> str | None:
+    """The weight that stands for the baseline of a term with levels, if the model has it."""
+    if not term.numbers:
+        return INTERCEPT if intercept else None
+    numbers = sorted(term.numbers)
+    return next((each.name for each in features if not each.categories and sorted(each.numbers) == numbers), None)
+
+
 def check_feature_count(count: int) -> None:
     if count > MAX_FEATURES:
         raise ValueError(f"{count:,} features are over the limit of {MAX_FEATURES:,}")
@@ -166,7 +202,7 @@ def check_level_counts(counts: Mapping[str, int], numbers: int, intercept: bool)
         )
 
 
-def listing(names: Sequence[str], most: int = 12) -> str:
+def listing(names: Sequence[object], most: int = 12) -> str:
     """Names for an error message, cut short when there are many."""
     shown = ", ".join(map(repr, names[:most])) or "none"
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

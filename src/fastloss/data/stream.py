@@ -50,7 +50,7 @@ class _Reader(NamedTuple):
                     packed = pack(self.schema, [batch], self.missing, 1, first_id, self.weight_scale)
                 except BadValue as fault:
                     raise fault.at(part.locate(seen + fault.row)) from None
-                seen += packed.tally.input_rows
+                seen += packed.tally.counts.input_rows
                 yield packed
 
 
@@ -172,7 +172,7 @@ def _scan_part(
         counts = block.rows and watched and suits(reader.weight_scale or 1.0, heaviest)
         merged.add(number, _Pass(scan_block(block, watched, threads) if counts else None, tally, heaviest))
     result = merged.result()
-    return result._replace(part_rows=(result.tally.input_rows,))
+    return result._replace(part_rows=(result.tally.counts.input_rows,))
 
 
 def _merge(merges: Sequence[Any], a: _Pass, b: _Pass) -> _Pass:

@@ -1,8 +1,7 @@
-"""One named set of weights, and the file that it is saved in."""
+"""One named set of weights: a whole model, with its terms and levels."""
 
 from __future__ import annotations
 
-import json
 import math
 import operator
 import os
@@ -16,36 +15,47 @@ import numpy as np
 from ..engine.block import Floats
 from ..saving import replacing
 from ..show.text import first_and_last, weight_table
+from . import rebasing
 from .schema import INTERCEPT, Category, Schema
-
-FORMAT = "fastloss-weights"
-FORMAT_VERSION = 1
+from .terms import IsColumn, Level, Term, parse_weight_name
+from .weights_file import Contents, FittedOn, decoded, encoded
 
 
 class Weights(Mapping[str, float]):
     """Weights by name. `np.asarray` gives them in order, and `weights[0]` the first.
 
-    `categories` remembers the levels and baseline of each categorical column, so that the set also
-    scores orders whose levels differ.
+    `categories` remembers the levels and baseline of each category, so that the set also scores orders whose levels
+    differ. `terms` defines the features whose names read like terms, and `timezone` is the clock of their times.
     """
 
-    def __init__(self, values: Mapping[str, float], categories: Mapping[str, Category] | None = None) -> None:
+    def __init__(
+        self,
+        values: Mapping[str, float],
+        categories: Mapping[str, Category] | None = None,
+        terms: Mapping[str, Term] | None = None,
+        timezone: str | None = None,
+        fitted_on: FittedOn | None = None,
+    ) -> None:
+        like = values if isinstance(values, Weights) else None
         self._values = {str(name): float(value) for name, value in dict(values).items()}
-        self._categories = dict(categories or getattr(values, "categories", {}))
+        self._categories: dict[str, Category] = dict(categories or (like._categories if like else {}))
+        self._terms: Mapping[str, Term] = dict(terms or (like._terms if like else {}))
+        self._timezone: str | None = timezone or (like._timezone if like else None)
+        self._fitted_on: FittedOn | None = fitted_on or (like._fitted_on if like else None)
         for name, value in self._values.items():
             if not math.isfinite(value):
                 raise ValueError(f"the weight {name!r} is {value}; weights must be finite")
-        for column, category in self._categories.items():
-            for name in category.weight_names(column).values():
-                if name not in self._values:
-                    raise ValueError(f"the weight {name!r} is missing")
+        for name in self._level_names():
+            if name not in self._values:
+                raise ValueError(f"the weight {name!r} is missing")
 
     @classmethod
-    def of(cls, schema: Schema, values: Floats) -> Weights:
+    def of(cls, schema: Schema, values: Floats, fitted_on: FittedOn | None = None) -> Weights:
         """From a set in the kernel's slots. It needs none of the checks, which are slow with many levels."""
         weights = cls.__new__(cls)
         weights._values = dict(zip(schema.names, (values[schema.slots] + 0.0).tolist(), strict=True))
-        weights._categories = dict(schema.categories)
+        weights._categories, weights._terms = dict(schema.categories), schema.notation
+        weights._timezone, weights._fitted_on = schema.timezone, fitted_on
         return weights
 
     @property
@@ -55,6 +65,19 @@ class Weights(Mapping[str, float]):
     @property
     def categories(self) -> Mapping[str, Category]:
         return MappingProxyType(self._categories)
+
+    @property
+    def terms(self) -> Mapping[str, Term]:
+        return MappingProxyType(dict(self._terms))
+
+    @property
+    def timezone(self) -> str | None:
+        return self._timezone
+
+    @property
+    def fitted_on(self) -> FittedOn | None:
+        """The target, the loss and the row count, if these are a fit's own weights."""
+        return self._fitted_on
 
     def __getitem__(self, key: str | int) -> float:
         if isinstance(key, int | np.integer):
@@ -77,21 +100,27 @@ class Weights(Mapping[str, float]):
         return len(self._values)
 
     def __or__(self, changes: Mapping[str, float]) -> Weights:
-        """A copy with some values changed or added, and the same levels."""
+        """A copy with some values changed or added, and the same levels and terms."""
         if not hasattr(changes, "items"):
             return NotImplemented
         changed = Weights(changes)
-        for column in self._categories.keys() & changed.categories.keys():
-            if self._categories[column] != changed.categories[column]:
-                raise ValueError(f"these weights differ in the levels or the baseline of {column!r}")
-        for column, category in self._categories.items():
-            for name in changed.keys() - self._values.keys():
-                if name.startswith(f"{column}="):
-                    known = (
-                        "its baseline, which has none" if name == f"{column}={category.baseline}" else "no level of it"
-                    )
-                    raise ValueError(f"cannot give {name!r} a weight: for {column!r}, that is {known}")
-        return Weights(self._values | changed._values, self._categories | changed._categories)
+        for feature in self._categories.keys() & changed.categories.keys():
+            if self._categories[feature] != changed.categories[feature]:
+                raise ValueError(f"these weights differ in the levels or the baseline of {feature!r}")
+        if len({self._timezone, changed._timezone} - {None}) > 1:
+            raise ValueError(f"these weights read times on two clocks: {self._timezone} and {changed._timezone}")
+        columns = {factor.column for feature in self._categories for factor in self._term(feature).factors}
+        for name in changed.keys() - self._values.keys():
+            term, level = parse_weight_name(name, columns.__contains__)
+            if category := self._categories.get(term.name):
+                known = "its baseline, which has none" if level == category.baseline else "no level of it"
+                raise ValueError(f"cannot give {name!r} a weight: for {term.name!r}, that is {known}")
+        return Weights(
+            self._values | changed._values,
+            self._categories | changed._categories,
+            {**changed._terms, **self._terms},
+            self._timezone or changed._timezone,
+        )
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         return np.array(list(self._values.values()), dtype or np.float64)
@@ -100,82 +129,86 @@ class Weights(Mapping[str, float]):
         return f"Weights({{{first_and_last([f'{name!r}: {value!r}' for name, value in self._values.items()])}}})"
 
     def __str__(self) -> str:
-        baselines = [f"{c}={k.baseline}" for c, k in self._categories.items() if k.baseline is not None]
-        values: list[float | str] = [*self._values.values(), *["baseline"] * len(baselines)]
-        return weight_table(["weight", "value"], [*self._values, *baselines], values)
+        rows = self.with_baselines()
+        return weight_table(
+            ["weight", "value"], list(rows), ["baseline" if each is None else each for each in rows.values()]
+        )
+
+    def with_baselines(self) -> dict[str, float | None]:
+        """The weights to show: each baseline stands before its category's levels, with no value."""
+        before: dict[str, list[str]] = {}
+        for feature, category in self._categories.items():
+            if category.baseline is not None:
+                baseline, *following = self._term(feature).weight_names(category.baseline_first[:2])
+                before.setdefault(following[0] if following else INTERCEPT, []).append(baseline)
+        rows: dict[str, float | None] = {}
+        for name, value in self._values.items():
+            rows |= dict.fromkeys(before.pop(name, ()))
+            rows[name] = value
+        return rows | dict.fromkeys(name for names in before.values() for name in names)
+
+    def features(self, is_column: IsColumn = lambda name: False) -> dict[str, Term]:
+        """In order. A name that was typed is parsed, unless it `is_column`."""
+        of_levels = self._level_names()
+        found: dict[str, Term] = {}
+        for name in self._values:
+            if (feature := of_levels.get(name, name)) not in found and name != INTERCEPT:
+                is_known = feature in self._terms or name in of_levels
+                term = self._term(feature) if is_known else parse_weight_name(name, is_column)[0]
+                found.setdefault(term.name, term)
+        return found | {feature: self._term(feature) for feature in self._categories}
+
+    def effects(self, feature: str) -> dict[Level, float]:
+        """The weight of each level of a category, with 0 for its baseline."""
+        category = self._categories[feature]
+        names = category.weight_names(self._term(feature))
+        return {level: self._values[names[level]] if level in names else 0.0 for level in category.levels}
 
     def rebased(self, schema: Schema) -> dict[str, float]:
         """The same model, written with the levels and baselines of `schema`."""
-        return rebased(self._values, self._categories, schema)
+        if self._timezone not in (None, schema.timezone):
+            raise ValueError(
+                f"these weights read times on the clock of {self._timezone}, and these orders on "
+                f"{schema.timezone or 'their own'}: read them with the weights as their features"
+            )
+        values = self._values
+        if schema.models and rebasing.features_named(values, self._categories, schema) - {INTERCEPT} in schema.models:
+            values = rebasing.zero_filled(values, self._categories, schema)
+        values = rebasing.rebased(values, self._categories, schema)
+        if len(values) != len(schema.names):
+            rebasing.check_levels_exist(values, self._categories, schema)
+        return values
 
     def check_unmoved(self, schema: Schema, names: Collection[str]) -> None:
-        """Refuse new values for weights that `rebased` shifts: they could be meant either way."""
-        for column, own in self._categories.items():
-            theirs = schema.categories.get(column, own)
-            for name in names if theirs.baseline != own.baseline else ():
-                if name == INTERCEPT or name.startswith(f"{column}="):
-                    raise ValueError(
-                        f"{name!r} counts from the level {own.baseline!r} in these weights, but from "
-                        f"{theirs.baseline!r} in these orders: read them with the weights' levels, baseline first"
-                    )
+        rebasing.check_unmoved(self._values, self._categories, schema, names)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write JSON that `load` reads back bit for bit. The file is replaced whole or not at all."""
-        categories = {c: {"levels": k.levels, "baseline": k.baseline} for c, k in self._categories.items()}
-        saved = {
-            "format": FORMAT,
-            "version": FORMAT_VERSION,
-            "weights": self._values,
-            "categories": categories,
-        }
         with replacing(path) as file:
-            file.write(json.dumps(saved, indent=2, ensure_ascii=False).encode() + b"\n")
+            file.write(encoded(Contents(self._values, self._categories, self._terms, self._timezone, self._fitted_on)))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Weights:
         try:
-            saved = json.loads(Path(path).read_bytes(), object_pairs_hook=_without_repeats)
-            if not isinstance(saved, dict) or saved.get("format") != FORMAT:
-                raise ValueError(f'it lacks "format": "{FORMAT}"')
-            if saved["version"] != FORMAT_VERSION:
-                raise ValueError(f"its format version is {saved['version']!r}, which needs a newer fastloss")
-            for name, value in saved["weights"].items():
-                if type(value) not in (int, float):
-                    raise ValueError(f"the weight {name!r} is {value!r}, not a number")
-            categories = {c: Category(tuple(k["levels"]), k["baseline"]) for c, k in saved["categories"].items()}
-            return cls(saved["weights"], categories)
+            return cls(*decoded(Path(path).read_bytes()))
         except KeyError as error:
             raise ValueError(f"cannot load weights from {path}: it lacks {error}") from None
         except (ValueError, TypeError, AttributeError, OverflowError) as error:
             raise ValueError(f"cannot load weights from {path}: {error}") from None
 
+    def _term(self, feature: str) -> Term:
+        return self._terms.get(feature) or Term.of_column(feature, feature in self._categories)
 
-def rebased(weights: Mapping[str, Any], categories: Mapping[str, Category], schema: Schema) -> dict[str, Any]:
-    """`Weights.rebased`, for numbers or for arrays of them."""
-    values = dict(weights)
-    for column, own in categories.items():
-        theirs = schema.categories.get(column)
-        if theirs is None or theirs == own:
-            continue
-        effects = dict.fromkeys(own.levels, 0.0)
-        effects |= {level: values.pop(name) for level, name in own.weight_names(column).items()}
-        for level in theirs.levels:
-            if level not in effects:
-                raise ValueError(
-                    f"column {column!r} has the level {level!r}, which these weights have never seen: "
-                    "fit them on orders that have it, or leave those rows out"
-                )
-        shift = 0.0 if theirs.baseline is None else effects[theirs.baseline]
-        values |= {name: effects[level] - shift for level, name in theirs.weight_names(column).items()}
-        if INTERCEPT in values:
-            values[INTERCEPT] = values[INTERCEPT] + shift
-    return values
+    def _level_names(self) -> dict[str, str]:
+        """The feature of each level's weight."""
+        return {
+            name: feature
+            for feature, category in self._categories.items()
+            for name in category.weight_names(self._term(feature)).values()
+        }
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    entries: dict[str, Any] = {}
-    for name, value in pairs:
-        if name in entries:
-            raise ValueError(f"{name!r} stands in it twice")
-        entries[name] = value
-    return entries
+def unwrapped(weights: Any) -> Any:
+    """Wherever a set of weights is taken, so is a `Fit`."""
+    own = getattr(weights, "weights", None)
+    return own if isinstance(own, Weights) else weights

@@ -43,6 +43,7 @@ class Block(NamedTuple):
     ids: range | Ints = range(0)
     codes: Codes | None = None
     true_terms: int = 0  # if not 0, misses are rounded as if a prediction added up this many terms
+    groups: tuple[NDArray[Any], ...] = ()  # each row's level in the categories that have no weights; copies lack them
 
     @classmethod
     def from_rows(cls, rows: Floats, weighted: bool = False, codes: Codes | None = None) -> Block:
@@ -126,7 +127,8 @@ class Block(NamedTuple):
         part, codes = slice(start // STRIP, -(-stop // STRIP)), self.codes
         if codes:
             codes = Codes(codes.strips[part], codes.firsts, None if codes.scales is None else codes.scales[part])
-        return Block(self.strips[part], stop - start, self.weighted, self.ids[start:stop], codes, self.true_terms)
+        ids, groups = self.ids[start:stop], self.groups and tuple(each[start:stop] for each in self.groups)
+        return Block(self.strips[part], stop - start, self.weighted, ids, codes, self.true_terms, groups)
 
     def take(self, rows: Ints) -> Block:
         taken = self._room(len(rows))

@@ -3,47 +3,32 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Collection, Iterable, Sequence
-from functools import lru_cache
-from typing import Any
 
+from ..convert.labels import fold, label
 from ..data.schema import listing
 
 
-def label(value: Any) -> str:
-    """A cell as a name: without the spaces around it, and a whole number without its point."""
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return unicodedata.normalize("NFC", str(value)).strip()
-
-
-def level_name(value: Any) -> str:
-    """pandas writes 1 as 1.0 as soon as its column has a blank, and it is still the same level."""
-    name = label(value)
-    return re.sub(r"^(-?[0-9]+)[.,]0$", r"\1", name) if name.endswith((".0", ",0")) else name
-
-
-@lru_cache(4096)
-def fold(name: str) -> str:
-    """A name without what exports change at will: letter case, spacing and a byte-order mark."""
-    return " ".join(unicodedata.normalize("NFKC", name.replace("\ufeff", "")).casefold().split())
-
-
-def expand(features: Sequence[str], header: Sequence[str], taken: Collection[str]) -> list[str]:
-    """The features, each pattern replaced by the columns that it matches and nothing else has `taken`."""
+def expand(features: Sequence[str], header: Sequence[str], taken: Collection[str]) -> list[list[str]]:
+    """For each feature: itself, or if it is a pattern, the columns that it matches and nothing else has `taken`."""
     folded = [fold(name) for name in header]
     taken = {*taken, *map(fold, features), ""}
     names = []
     for feature in features:
         if "*" not in feature or fold(feature) in folded:
-            names.append(feature)
+            names.append([feature])
             continue
         pattern = re.compile(".*".join(map(re.escape, re.split(r"\*+", fold(feature)))))
-        found = [at for at, name in enumerate(folded) if name not in taken and pattern.fullmatch(name)]
+        matches = [at for at, name in enumerate(folded) if pattern.fullmatch(name)]
+        found = [at for at in matches if folded[at] not in taken]
         if not found and feature != "*":
+            if matches:
+                raise ValueError(
+                    f"{feature!r} matches only {listing([header[at] for at in matches])}, and a pattern leaves out "
+                    "the target and the columns that are named elsewhere"
+                )
             raise ValueError(f"no column matches {feature!r}; the columns are {listing(list(header))}")
-        names += [label(header[at]) for at in found]
+        names.append([label(header[at]) for at in found])
         taken.update(folded[at] for at in found)
     return names
 

@@ -1,183 +1,269 @@
-"""A source with its request, loaded whole or opened as a stream."""
+"""A source with its plan: loaded whole, opened as a stream, or predicted for."""
 
 from __future__ import annotations
 
+import itertools
 import sys
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from ..convert.labels import fold, label
 from ..data.batch import Batch
 from ..data.dataset import Dataset
-from ..data.packing import pack
+from ..data.packing import Packed, pack
 from ..data.schema import INTERCEPT, Schema, check_level_counts
 from ..data.stream import Stream
+from ..data.terms import Level
 from ..engine.block import Floats
 from ..engine.parts import Abandoned, DaskParts, LocalParts
+from ..engine.threads import thread_count
 from ..errors import Advice, BadValue, InputError
-from .categories import Census, Vocabulary, category_of, in_order
+from .arguments import Arguments, make_arguments
+from .chunks import chunks_of, describe, header_of, placing
+from .conversion import Converter
 from .holding import Holder
-from .names import fold, label, positions
-from .part import Reading, header_of
-from .piece import File, Piece
-from .request import Between, Options, Request
+from .levels import Census, category_of, ordered
+from .names import positions
+from .part import Reading
+from .piece import Chunk, File, Piece
+from .plan import Plan, make_plan
+from .request import Options, Request
 from .sources import pieces_of
 from .typed import Frame
 
-Levels = dict[str, set[str]]
+Levels = list[set[Level]]  # of each category, and then of each group
 
 
 class Source:
-    def __init__(self, source: Any, request: Request) -> None:
-        dask = sys.modules.get("dask.dataframe")
+    def __init__(self, source: Any, arguments: Arguments) -> None:
+        dask, request = sys.modules.get("dask.dataframe"), arguments.request()
         self._dask_frame: Any = source if dask and isinstance(source, dask.DataFrame) else None
+        self._arguments = arguments
         self.pieces = pieces_of(source if self._dask_frame is None else dict.fromkeys(source.columns), request)
-        self.request = _resolved(request, self.pieces[0])
-        missing = request.options.missing
-        self._vocabularies = {
-            name: Vocabulary(name, fixed, missing) for name, fixed in self.request.categorical.items()
-        }
-        self._schema({})  # refuses bad names and too many levels before any row is read
-        if isinstance(request.target, Between) and request.options.date_format is None:
-            self.request = replace(self.request, options=replace(request.options, date_format=self._date_format()))
+        self._converter = Converter(_plan(arguments, request, self.pieces[0]))
+        self._schema(None)  # refuses bad names and too many levels before any row is read
+        if self.plan.time_columns and self.plan.options.date_format is None:
+            from ..convert.timestamps import find_date_format
 
-    def _date_format(self) -> str | None:
-        from ..convert.timestamps import find_date_format
+            found = find_date_format(
+                {name: each.columns[name] for name in self.plan.time_columns} for _, each in self._chunks()
+            )
+            self._converter.plan = replace(self.plan, options=replace(self.plan.options, date_format=found))
 
-        pieces: Iterable[Piece] = self.pieces
-        if self._dask_frame is not None:
-            pieces = (Frame(each.compute()) for each in self._partitions().partitions)
-        chunks = (load() for piece in pieces for load in Reading(piece, self.request, {}).chunks())
-        return find_date_format({name: chunk.columns[name] for name in self.request.targets} for chunk in chunks)
+    @property
+    def plan(self) -> Plan:
+        return self._converter.plan
 
     def rough_bytes(self) -> float:
         """About how much memory `load` would take."""
-        row_bytes = 8 * len(self.request.columns) - 4 * len(self.request.categorical)
-        return 2 * row_bytes * sum(piece.rough_rows(self.request) for piece in self.pieces)
+        plan, categories = self.plan, len(self.plan.categories)
+        row_bytes = 8 * (len(plan.features) + 1 + bool(plan.sample_weight)) + 4 * (len(plan.groups) - categories)
+        row_bytes += 8 * (categories * any(term.numbers for term in plan.categories.values()) + bool(plan.where))
+        return 2 * row_bytes * sum(piece.rough_rows(plan.request) for piece in self.pieces)
 
     def load(self, threads: int | None) -> Dataset:
         if self._dask_frame is not None:
-            return Source(self._partitions().compute(), self.request).load(threads)
-        readings = [Reading(piece, self.request, self._vocabularies) for piece in self.pieces]
-        parts, levels = LocalParts(readings).reduce(
-            partial(_load_part, Holder()), partial(_join, self.request), threads
-        )
+            return Source(self._partitions().compute(), self._arguments).load(threads)
+        readings = self._readings(None)
+        parts, levels = LocalParts(readings).reduce(partial(_load_part, Holder()), partial(_join, self.plan), threads)
         schema = self._schema(levels)
-        batches: list[Batch] = []
-        starts, rows = [], 0
-        for reading, part in zip(readings, parts, strict=True):
-            starts.append(rows)
-            for batch in part:
-                batches.append(reading.coded(batch, schema, rows - starts[-1]))
-                rows += len(batch[0])
+        starts = [0, *itertools.accumulate(sum(batch.counts.input_rows for batch in part) for part in parts)]
+        batches = [self._converter.coded(batch, schema) for part in parts for batch in part]
+        for part in parts:
             part.clear()
         try:
-            packed = pack(schema, batches, self.request.missing, threads)
+            packed = pack(schema, batches, self.plan.missing, threads)
         except BadValue as fault:
+            self._check_target()
             at = max(at for at, start in enumerate(starts) if start <= fault.row)
             raise fault.at(readings[at].locate(fault.row - starts[at])) from None
+        if not packed.tally.counts.kept:
+            self._check_target()
         packed.tally.require_rows(self.pieces[0].name if len(self.pieces) == 1 else None)
         return Dataset.from_packed(schema, packed)
 
     def stream(self, threads: int | None, client: Any = None) -> Stream:
-        unknown = None in self.request.categorical.values()
-        found = (
-            self._parts(None, client).reduce(_find_levels, partial(_all_levels, self.request), threads)
-            if unknown
-            else {}
-        )
-        schema = self._schema(found)
-        return Stream(schema, self._parts(schema, client), self.request.missing)
+        self._check_target()
+        schema = self.find_schema(threads, client)
+        return Stream(schema, self._parts(schema, client), self.plan.missing)
 
-    def describe(self, rows: Sequence[int], column: str | None) -> list[str]:
-        """For rows of the input: the value in `column`, or else the line, with the file if there are several."""
-        several = len({piece.name for piece in self.pieces}) > 1 and column is None
-        found: dict[int, str] = {}
+    def find_schema(self, threads: int | None, client: Any = None) -> Schema:
+        """It takes a pass, unless all the levels are known."""
+        if not self.plan.groups and all(each.known for each in self._converter.categories.values()):
+            return self._schema(None)
+        return self._schema(self._parts(None, client).reduce(_find_levels, partial(_all_levels, self.plan), threads))
+
+    def packed_chunks(self, schema: Schema, threads: int | None) -> Iterator[tuple[Chunk, Packed]]:
+        """In order, each with ids that count from its own first row."""
+        first_row = 0
+        for piece in self._local_pieces():
+            with closing(Reading(piece, self._converter, schema, first_row).uncoded(thread_count(threads))) as batches:
+                for chunk, batch in batches:
+                    with placing(piece, chunk):
+                        packed = pack(schema, [self._converter.coded(batch, schema)], self.plan.missing, 1)
+                    first_row += chunk.rows
+                    yield chunk, packed
+
+    def describe(self, rows: Sequence[int], columns: Sequence[str]) -> list[tuple[str, ...]]:
+        """For rows of the input: the values in `columns`, or else the line, with the file if there are several."""
+        several = len({piece.name for piece in self.pieces}) > 1 and not columns
+        request = self.plan.request
+        request = replace(
+            request,
+            columns=tuple(dict.fromkeys([*request.columns, *columns])),
+            text_columns=request.text_columns.union(columns),
+        )
+        found: dict[int, tuple[str, ...]] = {}
         first = 0
         for piece in self.pieces:
             if waiting := [row - first for row in rows if row not in found]:
-                labels, count = Reading(piece, replace(self.request, label=column), {}).describe(waiting)
-                found |= {first + row: f"{piece.name}, {text}" if several else text for row, text in labels.items()}
+                texts, count = describe(piece, request, waiting, columns)
+                found |= {
+                    first + row: (f"{piece.name}, {each[0]}",) if several else each for row, each in texts.items()
+                }
                 first += count
         return [found[row] for row in rows]
 
+    def _check_target(self) -> None:
+        """Name a target that is blank throughout. As a rule, the first chunk shows that it is not."""
+        rows = 0
+        for piece, chunk in self._chunks():
+            try:
+                if not np.isnan(self._converter.values(chunk, piece.doubtful).numbers(str(self.plan.target))).all():
+                    return
+            except BadValue:  # it is named when the rows are read, unless `where` leaves it out
+                return
+            rows += chunk.rows
+        if rows:
+            raise ValueError(
+                f"the target {str(self.plan.target)!r} is blank in every row, so each has a missing value. "
+                "For orders that have no outcome yet, use predict"
+            )
+
+    def _local_pieces(self) -> Iterable[Piece]:
+        if self._dask_frame is None:
+            return self.pieces
+        return (Frame(each.compute(), f"partition {at}") for at, each in enumerate(self._partitions().partitions))
+
+    def _chunks(self) -> Iterator[tuple[Piece, Chunk]]:
+        return ((piece, load()) for piece in self._local_pieces() for load in chunks_of(piece, self.plan.request))
+
+    @cached_property
+    def _first_rows(self) -> list[int]:
+        """Of each piece or partition. It takes a pass, so they are 0 unless the plan uses them."""
+        count = len(self.pieces) if self._dask_frame is None else self._dask_frame.npartitions
+        if not self.plan.uses_row:
+            return [0] * count
+        if self._dask_frame is None:
+            sizes = [sum(load().rows for load in chunks_of(piece, self.plan.request)) for piece in self.pieces[:-1]]
+        else:
+            sizes = self._partitions().map_partitions(len).compute().tolist()[:-1]
+        return [0, *itertools.accumulate(sizes)]
+
+    def _readings(self, schema: Schema | None) -> list[Reading]:
+        return [
+            Reading(piece, self._converter, schema, at) for piece, at in zip(self.pieces, self._first_rows, strict=True)
+        ]
+
     def _parts(self, schema: Schema | None, client: Any) -> LocalParts | DaskParts:
         if self._dask_frame is None:
-            readings = [Reading(piece, self.request, self._vocabularies, schema) for piece in self.pieces]
-            return LocalParts(readings) if client is None else DaskParts(readings, client)
+            return LocalParts(self._readings(schema)) if client is None else DaskParts(self._readings(schema), client)
         from dask import delayed
 
-        settings = delayed((self.request, self._vocabularies, schema), traverse=False)
-        read = delayed(_read_partition)
-        return DaskParts([read(each, at, settings) for at, each in enumerate(self._partitions().to_delayed())], client)
+        settings, read = delayed((self._converter, schema), traverse=False), delayed(_read_partition)
+        partitions = zip(self._partitions().to_delayed(), self._first_rows, strict=True)
+        return DaskParts([read(each, at, first, settings) for at, (each, first) in enumerate(partitions)], client)
 
     def _partitions(self) -> Any:
         """The Dask dataframe's wanted columns."""
-        places = positions(self.request.columns, self.pieces[0].header(self.request), "the dataframe")
-        return self._dask_frame[[self._dask_frame.columns[at] for at in sorted(set(places.values()))]]
+        request = self.plan.request
+        places = positions(request.columns, self.pieces[0].header(request), "the dataframe")
+        return self._dask_frame[[self._dask_frame.columns[at] for at in sorted(set(places.values()) or {0})]]
 
-    def _schema(self, found: Levels) -> Schema:
-        request = self.request
-        categories = {
-            name: category_of(fixed or in_order(name, found.get(name, ())), request.intercept)
-            for name, fixed in request.categorical.items()
-        }
-        return Schema(request.features or (), request.intercept, str(request.target), request.sample_weight, categories)
+    def _schema(self, found: Levels | None) -> Schema:
+        plan, converter = self.plan, self._converter
+        met = iter(found) if found else itertools.repeat(set[Level]())
+        categories = {}
+        for (name, term), vocabulary in zip(plan.categories.items(), converter.categories.values(), strict=True):
+            levels = next(met)
+            own = vocabulary.known.levels if vocabulary.known else ordered(term, levels, plan.listed)
+            categories[name] = category_of(term, own, plan)
+        times = [each.column for term in plan.categories.values() for each in term.factors if each.is_time]
+        return Schema(
+            tuple(plan.features),
+            plan.intercept,
+            str(plan.target),
+            plan.sample_weight,
+            categories,
+            {name: term for name, term in plan.features.items() if name != term.factors[0].column},
+            (plan.options.timezone or converter.forms.timezone(times)) if times else None,
+            {name: ordered(term, next(met), plan.listed) for name, term in plan.groups.items()},
+            plan.models,
+            plan.unseen == "baseline",
+        )
 
 
-def _resolved(request: Request, first: Piece) -> Request:
+def _plan(arguments: Arguments, request: Request, first: Piece) -> Plan:
     header, own = header_of(first, request), first.header(request)
-    unlisted = [*first.indexes(), *(key for key in first.found.implied if key not in own)]
-    resolved = request.resolved(header, unlisted)
-    for name in set(resolved.columns) - set(request.columns):
-        if not set(first.doubtful).isdisjoint(name):
-            raise InputError(
-                f"{first.name} has a column {name!r}, which may be garbled", Advice(": set {}", "encoding")
-            )
-    return resolved
+    plan = make_plan(arguments, header, [*first.indexes(), *(key for key in first.found.implied if key not in own)])
+    if request.features is None or any("*" in name for name in request.features):
+        for name in (plan.features.keys() & map(label, header)) - set(request.columns):
+            if not set(first.doubtful).isdisjoint(name):
+                raise InputError(
+                    f"{first.name} has a column {name!r}, which may be garbled", Advice(": set {}", "encoding")
+                )
+    return plan
 
 
 def read_numbers(path: str, options: Options) -> dict[str, Floats]:
     """Every column of a table of numbers, such as candidate weights."""
-    request = Request(INTERCEPT, None, {}, None, False, "raise", replace(options, totals="keep"))
+    request = Request(replace(options, totals="keep"), (INTERCEPT,), (INTERCEPT,), features=None)
     pieces = pieces_of(path, request)
     names = [label(name) for name in pieces[0].header(request) if name.strip() and name not in pieces[0].indexes()]
     if not names:
         raise ValueError(f"{path} has no columns")
-    request = replace(request, target=names[0], features=tuple(names))
-    batches = [batch for piece in pieces for batch in Reading(piece, request, {}).uncoded(1)]
-    columns = {name: np.concatenate([np.empty(0), *(each[at] for each in batches)]) for at, name in enumerate(names)}
+    converter = Converter(make_plan(replace(make_arguments(None, names), options=request.options), names, ()))
+    batches = [batch.numbers for piece in pieces for _, batch in Reading(piece, converter).uncoded(1)]
+    columns = {name: np.concatenate([np.empty(0), *(each[at][:] for each in batches)]) for at, name in enumerate(names)}
     return {INTERCEPT if fold(name) == INTERCEPT else name: column for name, column in columns.items()}
 
 
-def _read_partition(frame: Any, index: int, settings: tuple[Request, dict[str, Vocabulary], Schema | None]) -> Reading:
-    return Reading(Frame(frame, f"partition {index}"), *settings)
+def _read_partition(frame: Any, index: int, first_row: int, settings: tuple[Converter, Schema | None]) -> Reading:
+    return Reading(Frame(frame, f"partition {index}"), *settings, first_row)
 
 
-def _read_levels(reading: Reading, threads: int, stop: threading.Event, keep: Callable[[Any], object]) -> Levels:
-    censuses = {name: Census() for name in reading.request.categorical}
-    levels = {name: census.levels for name, census in censuses.items()}
-    for batch in reading.uncoded(threads):
+def _read_levels(reading: Reading, threads: int, stop: threading.Event, keep: Callable[[Batch], object]) -> Levels:
+    plan = reading.converter.plan
+    censuses = [Census() for _ in (*plan.categories, *plan.groups)]
+    levels = [census.levels for census in censuses]
+    for _, batch in reading.uncoded(threads):
         if stop.is_set():
             raise Abandoned
         keep(batch)
-        for census, labels in zip(censuses.values(), batch[len(batch) - len(censuses) :], strict=True):
-            census.add(labels)
-        _check_counts(reading.request, levels)
+        labels: list[Any] = [*batch.codes, *batch.groups]
+        for census, own in zip(censuses, labels, strict=True):
+            census.add(own)
+        _check_counts(plan, levels)
     return levels
 
 
-def _all_levels(request: Request, a: Levels, b: Levels) -> Levels:
-    return _check_counts(request, {name: a[name] | b[name] for name in a})
+def _all_levels(plan: Plan, a: Levels, b: Levels) -> Levels:
+    return _check_counts(plan, list(map(set.union, a, b)))
 
 
-def _check_counts(request: Request, levels: Levels) -> Levels:
-    numbers = len(request.features or ()) - len(levels)
-    check_level_counts({name: len(each) for name, each in levels.items()}, numbers, request.intercept)
+def _check_counts(plan: Plan, levels: Levels) -> Levels:
+    counts, categories = list(map(len, levels)), len(plan.categories)
+    check_level_counts(
+        dict(zip(plan.categories, counts, strict=False)), len(plan.features) - categories, plan.intercept
+    )
+    for name, count in zip(plan.groups, counts[categories:], strict=True):
+        check_level_counts({name: count}, 0, True)
     return levels
 
 
@@ -185,14 +271,16 @@ def _find_levels(reading: Reading, index: int, threads: int, stop: threading.Eve
     return _read_levels(reading, threads, stop, lambda batch: None)
 
 
-_Loaded = tuple[list[list[list[Any]]], Levels]
+_Loaded = tuple[list[list[Batch]], Levels]
 
 
 def _load_part(holder: Holder, reading: Reading, index: int, threads: int, stop: threading.Event) -> _Loaded:
-    part: list[list[Any]] = []
-    hold = holder.held if isinstance(reading.piece, File) else list  # a frame's columns are its own
-    return [part], _read_levels(reading, threads, stop, lambda batch: part.append(hold(batch)))
+    part: list[Batch] = []
+    is_file = isinstance(reading.piece, File)  # a frame's columns are its own
+    return [part], _read_levels(
+        reading, threads, stop, lambda batch: part.append(holder.held(batch) if is_file else batch)
+    )
 
 
-def _join(request: Request, a: _Loaded, b: _Loaded) -> _Loaded:
-    return a[0] + b[0], _all_levels(request, a[1], b[1])
+def _join(plan: Plan, a: _Loaded, b: _Loaded) -> _Loaded:
+    return a[0] + b[0], _all_levels(plan, a[1], b[1])

@@ -8,8 +8,11 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
+from ..convert.arrow import plain
 from ..errors import Advice
 from .folders import Found
 from .request import Request
@@ -23,6 +26,14 @@ class Chunk(NamedTuple):
     line: Callable[[int], str]  # a row's place in its piece, such as "line 7"; may be slow
     decimal: str | None = None  # of numbers that are text; None allows only plain ones, such as -12.5
     cells: Callable[[int], list[str]] | None = None  # all of a row, if the source is one that may hold totals
+
+    def take(self, rows: NDArray[np.int64]) -> Chunk:
+        indices = pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)])
+        columns = {
+            name: (column if pa.types.is_dictionary(column.type) else plain(name, column)).take(indices)
+            for name, column in self.columns.items()
+        }
+        return Chunk(columns, len(rows), lambda row: self.line(int(rows[row])), self.decimal)
 
 
 Load = Callable[[], Chunk]  # so that the costly part of reading can run on other threads

@@ -21,7 +21,7 @@ _PIECE_ROWS = 500_000
 
 
 def _chunk_rows(request: Request) -> int:
-    return max(1024, _CHUNK_VALUES // len(request.columns))
+    return max(1024, _CHUNK_VALUES // max(1, len(request.columns)))
 
 
 def _as_chunks(batches: Iterable[Any], names: Mapping[str, str], first_row: int, request: Request) -> Iterator[Load]:

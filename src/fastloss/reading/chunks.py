@@ -1,0 +1,138 @@
+"""A piece's rows as the user counts them: with the columns that its folders name, and without dropped totals."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..convert.arrow import plain
+from ..convert.labels import fold, label
+from ..convert.numbers import to_numbers
+from ..convert.text import ungrouped
+from ..errors import BadValue, InputError, check_legible
+from .names import positions
+from .piece import Chunk, Load, Piece, naming
+from .request import Request
+from .totals import MOST_COLUMNS, Rows, TotalsFinder
+
+
+def header_of(piece: Piece, request: Request) -> list[str]:
+    """Its own columns, and then those that only its folders name."""
+    own = piece.header(request)
+    folded = set(map(fold, own)) if piece.found.partitions else ()
+    return own + [key for key in piece.found.partitions if fold(key) not in folded]
+
+
+def chunks_of(piece: Piece, request: Request) -> Iterator[Load]:
+    if request.options.totals == "drop" and piece.totals is None:
+        finder = TotalsFinder()
+        for number, load in enumerate(_all_chunks(piece, request)):
+            if not (chunk := load()).cells:
+                break
+            with placing(piece, chunk):
+                finder.add(number, summable(piece, request, chunk, {}))
+        piece.totals = finder.finish()[0]
+    for number, load in enumerate(_all_chunks(piece, request)):
+        totals = (piece.totals or {}).get(number)
+        yield partial(_without, load, totals) if totals else load
+
+
+def summable(piece: Piece, request: Request, chunk: Chunk, converted: Mapping[str, Any]) -> Rows | None:
+    """The numbers in which to look for totals. Some columns may be `converted` already."""
+    if not (chunk.cells and chunk.rows):
+        return None
+    partitions = set(map(fold, piece.found.partitions))
+    names = dict.fromkeys([*request.targets, *request.number_columns])
+    columns = [
+        converted[name]
+        if name in converted
+        else to_numbers(name, chunk.columns[name], chunk.decimal, request.options.missing, lenient=True)
+        for name in [n for n in names if n not in request.text_columns and fold(n) not in partitions][:MOST_COLUMNS]
+    ]
+    return Rows(chunk, columns) if columns else None
+
+
+def describe(
+    piece: Piece, request: Request, rows: Sequence[int], columns: Sequence[str] = ()
+) -> tuple[dict[int, tuple[str, ...]], int]:
+    """For each of `rows` that the piece has: its values in `columns`, or else its line.
+
+    Also how many rows were read, which is all unless every one was found.
+    """
+    found: dict[int, tuple[str, ...]] = {}
+    waiting, seen = sorted(rows, reverse=True), 0
+    with watching(piece):
+        for load in chunks_of(piece, request):
+            chunk = load()
+            while waiting and (row := waiting[-1] - seen) < chunk.rows:
+                with placing(piece, chunk):
+                    found[waiting.pop()] = tuple(_text(piece, chunk, each, row) for each in columns) or (
+                        chunk.line(row),
+                    )
+            seen += chunk.rows
+            if not waiting:
+                break
+    return found, seen
+
+
+@contextmanager
+def watching(piece: Piece) -> Iterator[None]:
+    """If the file changes, that is the cause to report, whatever else goes wrong."""
+    piece.check_unchanged()
+    try:
+        yield
+    except ValueError:
+        piece.check_unchanged()
+        raise
+    piece.check_unchanged()
+
+
+@contextmanager
+def placing(piece: Piece, chunk: Chunk) -> Iterator[None]:
+    """Name the file and the line of a bad value."""
+    try:
+        with naming(piece.name, OverflowError):
+            yield
+    except BadValue as fault:
+        raise fault.at(piece.name + (f", {chunk.line(fault.row)}" if chunk.rows else "")) from None
+
+
+def _text(piece: Piece, chunk: Chunk, column: str, row: int) -> str:
+    value = plain(column, chunk.columns[column][row : row + 1])[0].as_py()
+    text = "" if value is None else label(value)
+    check_legible(column, text, piece.doubtful, lambda: row)
+    return text
+
+
+def _all_chunks(piece: Piece, request: Request) -> Iterator[Load]:
+    header, count = header_of(piece, request), len(piece.header(request))
+    try:
+        places = positions(request.columns, header, piece.name)
+    except ValueError as error:
+        raise InputError(str(error), piece.advice(request)) from None
+    constants: dict[str, Any] = {}
+    for name in [name for name, at in places.items() if at >= count]:
+        value = piece.found.partitions[header[places.pop(name)]]
+        # A folder's name has a decimal point, whatever mark its files have.
+        is_number = name not in request.text_columns and re.match(ungrouped("."), value or "")
+        constants[name] = float(value) if value and is_number else value
+    for load in piece.chunks(request, places or {"": 0}):
+        yield partial(_with_constants, load, constants) if constants else load
+
+
+def _with_constants(load: Load, constants: Mapping[str, Any]) -> Chunk:
+    chunk = load()
+    return chunk._replace(
+        columns={**chunk.columns, **{name: pa.repeat(v, chunk.rows) for name, v in constants.items()}}
+    )
+
+
+def _without(load: Load, rows: list[int]) -> Chunk:
+    chunk = load()
+    return chunk.take(np.delete(np.arange(chunk.rows), rows))

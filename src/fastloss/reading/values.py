@@ -1,0 +1,159 @@
+"""The values of terms in one chunk's rows. Each column is converted once, however many terms use it."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ..convert.arrow import is_text, plain, to_numpy, trimmed
+from ..convert.functions import bin_edges, bin_numbers, time_part
+from ..convert.numbers import to_numbers
+from ..data.terms import Factor
+from ..data.vocabulary import Labels, encoded
+from ..errors import BadValue
+from .forms import Forms
+from .levels import TermVocabulary
+from .piece import Chunk
+from .plan import Plan
+from .request import Between
+from .where import COMPARISONS, Condition
+
+Mask = NDArray[np.bool_]
+
+
+class Values:
+    def __init__(self, chunk: Chunk, plan: Plan, forms: Forms, doubtful: str) -> None:
+        self.chunk, self._plan, self._forms, self._doubtful = chunk, plan, forms, doubtful
+        self.gaps: dict[str, Mask] = {}  # the rows that lack a level or a factor of a product, by column
+        self.converted: dict[str, NDArray[Any]] = {}  # the columns of numbers
+        self._times: dict[str, tuple[NDArray[Any], NDArray[Any]]] = {}
+        self._encoded: dict[Factor, pa.DictionaryArray] = {}
+
+    def take(self, rows: NDArray[np.int64]) -> Values:
+        taken = Values(self.chunk.take(rows), self._plan, self._forms, self._doubtful)
+        taken._times = {name: (whole[rows], fraction[rows]) for name, (whole, fraction) in self._times.items()}
+        return taken
+
+    def numbers(self, column: str) -> NDArray[Any]:
+        """NaN where missing."""
+        if column not in self.converted:
+            target, options = self._plan.target, self._plan.options
+            if isinstance(target, Between) and column == str(target):
+                from ..convert.timestamps import minutes_between
+
+                ends = {name: self.chunk.columns[name] for name in (target.start, target.end)}
+                self.converted[column] = minutes_between(ends, options.timezone, options.date_format, options.missing)
+            else:
+                array = self.chunk.columns[column]
+                self.converted[column] = to_numbers(column, array, self.chunk.decimal, options.missing)
+                self._forms.note_numbers(column, array, self.converted[column])
+        return self.converted[column]
+
+    def product(self, name: str, columns: Sequence[str]) -> NDArray[np.float64]:
+        """It is finite, apart from the rows that it adds to `gaps`."""
+        with np.errstate(all="ignore"):
+            product = reduce(np.multiply, [np.asarray(self.numbers(each), np.float64) for each in columns])
+        if not np.isfinite(product).all():
+            for column, values in [*((each, self.numbers(each)) for each in columns), (name, product)]:
+                check_finite(column, values)
+                if np.isnan(values).any():
+                    self.gaps[column] = np.isnan(values)
+        return product
+
+    def labels(self, vocabulary: TermVocabulary) -> Labels:
+        if isinstance(factor := vocabulary.source, Factor):
+            labels = vocabulary.labels(self._levels(factor), self._doubtful)
+            if (absent := labels.absent()) is not None:
+                self.gaps[factor.column] = absent | self.gaps.get(factor.column, False)
+            return labels
+        left, right = (each.numbers.astype(np.int64).take(each.indices) for each in map(self.labels, factor))
+        pairs = left << 32 | right  # below 0 where either is absent
+        return vocabulary.labels(_integers(pairs, pairs >= 0).dictionary_encode())
+
+    def judge(self, condition: Condition) -> tuple[Mask, Mask]:
+        """The rows that meet it, and those that lack the value to tell."""
+        factor = condition.term.factors[0]
+        if condition.kind == "text":
+            is_equal, absent = self._spells(factor.column, str(condition.value))
+            return (is_equal == (condition.sign == "==")) & ~absent, absent
+        if condition.kind == "time":
+            values = np.add(*self._time(factor.column))
+        elif condition.kind == "function":
+            values = bin_edges(self._keys(factor), factor.width) if factor.width else self._keys(factor)
+        elif len(columns := condition.term.numbers) == 1:
+            values = self.numbers(factor.column)
+        else:
+            values = self.product(condition.term.name, columns)
+        absent = np.isnan(values)
+        with np.errstate(over="ignore"):  # a value is compared in the column's own precision
+            return COMPARISONS[condition.sign](values, condition.value) & ~absent, absent
+
+    def _time(self, column: str) -> tuple[NDArray[Any], NDArray[Any]]:
+        from ..convert.timestamps import clock_time
+
+        if column not in self._times:
+            options, array = self._plan.options, self.chunk.columns[column]
+            self._times[column] = clock_time(column, array, options.timezone, options.date_format, options.missing)
+            self._forms.note_times(column, array)
+        return self._times[column]
+
+    def _keys(self, factor: Factor) -> NDArray[np.float64]:
+        if factor.width:
+            return bin_numbers(factor.column, self.numbers(factor.column), factor.width)
+        return time_part(factor.function or "", self._time(factor.column)[0])
+
+    def _levels(self, factor: Factor) -> pa.DictionaryArray:
+        if factor not in self._encoded:
+            if factor.function:
+                self._encoded[factor] = _encoded_keys(self._keys(factor))
+            else:
+                self._encoded[factor] = encoded(factor.column, self.chunk.columns[factor.column])
+        return self._encoded[factor]
+
+    def _spells(self, column: str, level: str) -> tuple[Mask, Mask]:
+        """As a vocabulary would name the levels, without a Python step for each of what may be millions of ids."""
+        import pyarrow.compute as pc
+
+        array = self.chunk.columns[column]
+        is_encoded = pa.types.is_dictionary(array.type)
+        text = plain(column, array.dictionary if is_encoded else array)
+        if pa.types.is_boolean(text.type):
+            level = level.lower()
+        listed = {str(each).lower() for levels in self._plan.listed.get(column, ()) for each in levels}
+        missing = [each for each in self._plan.options.missing if each != level.lower() and each not in listed]
+        text = trimmed(text if is_text(text) else text.cast(pa.string()), missing)
+        spellings = [level, f"{level}.0", f"{level},0"] if re.fullmatch("-?[0-9]+", level) else [level]
+        if not level.isascii():
+            spellings.append(unicodedata.normalize("NFD", level))
+        found = pc.is_in(text, pa.array(spellings, text.type)), text.is_null()
+        is_equal, absent = (each.take(array.indices) if is_encoded else each for each in found)
+        return to_numpy(is_equal, bool, False), to_numpy(absent, bool, True)
+
+
+def check_finite(column: str, values: NDArray[Any]) -> None:
+    """Missing values pass."""
+    if (is_infinite := np.isinf(values)).any():
+        raise BadValue(column, int(is_infinite.argmax()), "is infinite")
+
+
+def _integers(values: NDArray[Any], is_valid: Mask) -> pa.Array:
+    """`pa.array` would import pandas."""
+    validity = None if is_valid.all() else pa.py_buffer(np.packbits(is_valid, bitorder="little"))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, pa.py_buffer(values)])
+
+
+def _encoded_keys(keys: NDArray[np.float64]) -> pa.DictionaryArray:
+    is_valid = ~np.isnan(keys)
+    first, last = np.fmin.reduce(keys, initial=np.inf), np.fmax.reduce(keys, initial=-np.inf)
+    if not 0 <= last - first < 1 << 15:
+        return _integers(np.where(is_valid, keys, 0).astype(np.int64), is_valid).dictionary_encode()
+    span = np.arange(int(first), int(last) + 1)
+    indices = _integers(np.fmax(keys - first, 0).astype(np.int16), is_valid)
+    return pa.DictionaryArray.from_arrays(indices, _integers(span, np.ones(len(span), bool)), safe=False)
