@@ -82,6 +82,11 @@ class Term:
         return list(map(":".join(names).__mod__, levels))
 
 
+def parts_of(level: Level) -> tuple[str, ...]:
+    """One for each of a term's categories."""
+    return (level,) if isinstance(level, str) else level
+
+
 def level_text(level: Level) -> str:
     return level if isinstance(level, str) else ":".join(level)
 

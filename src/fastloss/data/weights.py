@@ -15,7 +15,8 @@ import numpy as np
 from ..engine.block import Floats
 from ..saving import replacing
 from ..show.text import first_and_last, weight_table
-from . import rebasing
+from . import handover, rebasing
+from .handover import Summand
 from .schema import INTERCEPT, Category, Schema
 from .terms import IsColumn, Level, Term, parse_weight_name
 from .weights_file import Contents, FittedOn, decoded, encoded
@@ -45,7 +46,7 @@ class Weights(Mapping[str, float]):
         for name, value in self._values.items():
             if not math.isfinite(value):
                 raise ValueError(f"the weight {name!r} is {value}; weights must be finite")
-        for name in self._level_names():
+        for name in self._levels_by_name():
             if name not in self._values:
                 raise ValueError(f"the weight {name!r} is missing")
 
@@ -149,20 +150,21 @@ class Weights(Mapping[str, float]):
 
     def features(self, is_column: IsColumn = lambda name: False) -> dict[str, Term]:
         """In order. A name that was typed is parsed, unless it `is_column`."""
-        of_levels = self._level_names()
-        found: dict[str, Term] = {}
-        for name in self._values:
-            if (feature := of_levels.get(name, name)) not in found and name != INTERCEPT:
-                is_known = feature in self._terms or name in of_levels
-                term = self._term(feature) if is_known else parse_weight_name(name, is_column)[0]
-                found.setdefault(term.name, term)
-        return found | {feature: self._term(feature) for feature in self._categories}
+        return {each.term.name: each.term for each in self._summands(is_column)}
 
-    def effects(self, feature: str) -> dict[Level, float]:
-        """The weight of each level of a category, with 0 for its baseline."""
-        category = self._categories[feature]
-        names = category.weight_names(self._term(feature))
-        return {level: self._values[names[level]] if level in names else 0.0 for level in category.levels}
+    def formula(self) -> str:
+        """The model as text, with every digit."""
+        return handover.formula(self._summands(), self._values.get(INTERCEPT), self._timezone)
+
+    def sql(self) -> str:
+        """One expression over the raw columns, for DuckDB or PostgreSQL. It is NULL for an unseen level."""
+        summands = self._summands()
+        for term in (each.term for each in summands if each.term.categories and each.term.name not in self._categories):
+            raise ValueError(
+                f"these weights were typed, so they do not know the baseline of {term.name!r}, and SQL could not tell "
+                "it from an unseen level: pass them to fit as `fixed`, and use its weights"
+            )
+        return handover.sql(summands, self._values.get(INTERCEPT), self._timezone)
 
     def rebased(self, schema: Schema) -> dict[str, float]:
         """The same model, written with the levels and baselines of `schema`."""
@@ -199,13 +201,30 @@ class Weights(Mapping[str, float]):
     def _term(self, feature: str) -> Term:
         return self._terms.get(feature) or Term.of_column(feature, feature in self._categories)
 
-    def _level_names(self) -> dict[str, str]:
-        """The feature of each level's weight."""
-        return {
-            name: feature
-            for feature, category in self._categories.items()
-            for name in category.weight_names(self._term(feature)).values()
-        }
+    def _levels_by_name(self) -> dict[str, tuple[Term, Level]]:
+        found: dict[str, tuple[Term, Level]] = {}
+        for feature, category in self._categories.items():
+            term = self._term(feature)
+            found |= {name: (term, level) for level, name in category.weight_names(term).items()}
+        return found
+
+    def _summands(self, is_column: IsColumn = lambda name: False) -> list[Summand]:
+        of_levels, terms, weights = self._levels_by_name(), dict[str, Term](), dict[str, dict[Level, float]]()
+        for name, value in self._values.items():
+            if name != INTERCEPT:
+                term, level = of_levels.get(name) or (
+                    (self._terms[name], None) if name in self._terms else parse_weight_name(name, is_column)
+                )
+                if terms.setdefault(term.name, term) is not term and (level is None or terms[term.name] != term):
+                    raise ValueError(f"these weights name {term.name!r} in two ways")
+                if term.categories and level is None:
+                    raise ValueError(f"{name!r} is a category, so each of its weights must name a level")
+                weights.setdefault(term.name, {})[() if level is None else level] = value
+        summands = {name: Summand(term, weights[name]) for name, term in terms.items()}
+        for name, category in self._categories.items():
+            effects = dict.fromkeys(category.levels, 0.0) | weights.get(name, {})
+            summands[name] = Summand(self._term(name), effects, category.baseline)
+        return list(summands.values())
 
 
 def unwrapped(weights: Any) -> Any:

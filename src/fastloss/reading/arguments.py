@@ -9,8 +9,8 @@ from typing import Any
 
 from ..convert.labels import level_name
 from ..data.packing import check_missing
-from ..data.schema import listing
-from ..data.terms import Level, reads_like_a_term
+from ..data.schema import INTERCEPT, listing
+from ..data.terms import ROW, Level, reads_like_a_term
 from ..data.weights import Weights, unwrapped
 from .request import Between, Options, Request
 from .where import split_condition
@@ -40,11 +40,11 @@ class Arguments:
         features = [each for each in self.features or () if isinstance(each, str)]
         levels: dict[str, Any] = dict.fromkeys(self.groups) | dict(self.categorical)
         for weights in self.models:
-            features += [name for name in weights.features() if name in weights or name in weights.categories]
+            features += [name for name in weights if not reads_like_a_term(name) and name != INTERCEPT]
             features += [factor.column for term in weights.terms.values() for factor in term.factors]
             levels |= {name: each.levels for name, each in weights.categories.items()}
         compared = [split_condition(text, lambda name: False)[0] for text in self.where]
-        names = [name for name in (*features, *levels, *compared) if not reads_like_a_term(name) and name != "row()"]
+        names = [name for name in (*features, *levels, *compared) if not reads_like_a_term(name) and name != ROW]
         names = [name for name in names if name != str(self.target)]
         columns = dict.fromkeys([*names, *targets, *filter(None, [self.sample_weight]), *self.carried])
         categorical = {name: each for name, each in levels.items() if name in columns}

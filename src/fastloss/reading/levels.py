@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data.schema import Category, listing, stand_in
-from ..data.terms import WEEKDAYS, Factor, Level, Term, level_text
+from ..data.terms import WEEKDAYS, Factor, Level, Term, level_text, parts_of
 from ..data.vocabulary import Labels, Vocabulary, in_order
 from .plan import Plan
 
@@ -63,7 +63,7 @@ class TermVocabulary(Vocabulary):
         if isinstance(self.source, Factor):
             return _level_of_key(self.source, value) if self.source.function else super()._level_of(value)
         left, right = (each.levels[number] for each, number in zip(self.source, divmod(value, 1 << 32), strict=True))
-        return (*_parts(left), *_parts(right))
+        return (*parts_of(left), *parts_of(right))
 
     def _add(self, level: Level, value: Any) -> int:
         if not isinstance(self.source, Factor):
@@ -82,10 +82,6 @@ class TermVocabulary(Vocabulary):
         return f"holds the unseen level {level_text(level)!r}; its levels are {listing(levels)}"
 
 
-def _parts(level: Level) -> tuple[str, ...]:
-    return (level,) if isinstance(level, str) else level
-
-
 def _level_of_key(factor: Factor, key: int) -> str:
     if factor.function == "bin":
         return f"{(key * Decimal(factor.width or 1)).normalize():f}"
@@ -100,7 +96,7 @@ def vocabulary_of(term: Term, plan: Plan, has_weights: bool) -> TermVocabulary:
     for at, factor in enumerate(term.categories):
         # A column's list holds wherever the column is used. The levels that weights have are for their term alone.
         lists = [] if factor.name == term.name else plan.listed.get(factor.name, [])
-        spelled = {level for each in lists for level in each} | {_parts(level)[at] for each in own for level in each}
+        spelled = {level for each in lists for level in each} | {parts_of(level)[at] for each in own for level in each}
         lists = [] if own else lists[:1]
         known = known_levels(own or lists if len(term.categories) == 1 else lists, plan.unseen) if has_weights else None
         factors.append(TermVocabulary(factor.name, factor, plan.options.missing, spelled, known))
@@ -117,7 +113,7 @@ def ordered(
     """Levels found in the data, in their natural order. Those that were listed come first."""
     orders = []
     for at, factor in enumerate(term.categories):
-        own = {_parts(level)[at] for level in levels}
+        own = {parts_of(level)[at] for level in levels}
         lists = listed.get(factor.name, [WEEKDAYS] if factor.function == "weekday" else [])
         first = dict.fromkeys(level for each in lists for level in each if level in own)
         orders.append([*first, *in_order(factor.name, own - first.keys())])

@@ -1,11 +1,11 @@
-"""A source with its plan: loaded whole, opened as a stream, or predicted for."""
+"""A source with its plan: loaded whole, opened as a stream, or read once from start to end."""
 
 from __future__ import annotations
 
 import itertools
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property, partial
@@ -99,7 +99,7 @@ class Source:
             return self._schema(None)
         return self._schema(self._parts(None, client).reduce(_find_levels, partial(_all_levels, self.plan), threads))
 
-    def packed_chunks(self, schema: Schema, threads: int | None) -> Iterator[tuple[Chunk, Packed]]:
+    def packed_chunks(self, schema: Schema, threads: int | None) -> Generator[tuple[Chunk, Packed], None, None]:
         """In order, each with ids that count from its own first row."""
         first_row = 0
         for piece in self._local_pieces():
