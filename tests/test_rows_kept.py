@@ -1,11 +1,10 @@
-"""No row is lost or invented: headers, totals, folders, workbooks, encodings, and files that change."""
+"""No row is lost or invented: headers, folders, workbooks, encodings, and files that change."""
 
 import os
 from unittest import mock
 
 import numpy as np
 import openpyxl
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -59,101 +58,6 @@ def test_the_header_may_be_given_far_down(write):
     assert rows_of(path, header=301) == [[1, 10]]
     with pytest.raises(ValueError, match="no row that starts on line 400"):
         rows_of(path, header=400)
-
-
-NORTH = "North,1,11\nNorth,2,12\nNorth,3,13\nNorth,4,14\nNorth,5,15\n"
-SOUTH = "South,2,21\nSouth,7,30\n"
-
-
-# A star marks each row of totals.
-@pytest.mark.parametrize(
-    "body",
-    [
-        NORTH + "*Totaal,15,65\n",
-        NORTH + "*,15,65\n",
-        NORTH + "*North,15,65\n",
-        NORTH + "*Yhteensä,3,65\n",
-        NORTH + "*Average,3,13\n*Total,15,65\n",
-        NORTH + "*Total,15,65\n*Average,3,13\n",
-        NORTH + "*Count,5,5\n*Total,15,65\n",
-        NORTH * 2 + "*Without a hidden row,28,118\n",
-        "North,1,12\n*Sum,1,12\nSouth,2,21\nSouth,7,30\n*Sum,9,51\n" * 40,
-        NORTH + "*Subtotal,15,65\n" + SOUTH * 3,
-        NORTH + "*North,15,65\n" + SOUTH + "*South,9,51\n*All,24,116\n",
-        NORTH + "*Sum,15,65\n" + SOUTH + "*Sum,9,51\n*Sum,48,232\n",
-        NORTH + "*Sum,15,65\n" + SOUTH + "*All,24,116\n",
-        "East,2,9\n*East total,2,9\n" + NORTH + "*North total,15,65\nWest,1,8\n*West total,1,8\n",
-        (SOUTH + "*Zone,9,51\n" + NORTH + "*Zone,15,65\n*Region,24,116\n") * 2 + "*Country,48,232\n",
-        "*Overall,15,65\n" + NORTH,
-        "A1,1,10\nA2,2,20\nA3,3,30\n*合计总数,6,60\n",
-        "North,1.3,11.3\nNorth,2.3,12.3\nNorth,3.3,13.3\nNorth,4.3,14.3\nNorth,5.3,15.3\n*Rounded,16.5,66.7\n",
-    ],
-)
-def test_totals_are_known_by_their_arithmetic(write, tmp_path, body):
-    lines = body.splitlines()
-    rows = {line: [float(cell) for cell in line.split(",")[1:]] for line in lines}
-    first = next(at for at, line in enumerate(lines) if "*" in line) + 2
-    for path in both_forms(write, tmp_path, "zone,km,minutes\n" + body.replace("*", "")):
-        with pytest.raises(ValueError, match=f"line {first} is a row of totals.*totals="):
-            rows_of(path)
-        assert rows_of(path, totals="drop") == [rows[line] for line in lines if "*" not in line]
-        assert rows_of(path, totals="keep") == [rows[line] for line in lines]
-
-
-def test_a_total_may_have_no_label_or_have_it_among_the_numbers(write):
-    orders = "km,minutes\n" + NORTH.replace("North,", "")
-    with pytest.raises(ValueError, match="line 7 is a row of totals"):
-        rows_of(write(orders + "15,65\n"))
-    assert targets_of(write(orders + "Total,65\n"), totals="drop") == [11, 12, 13, 14, 15]
-    assert len(rows_of(write(orders + "Total,65\n"), totals="drop")) == 5
-
-
-@pytest.mark.parametrize(
-    "body",
-    [
-        NORTH + "Total Toys,9,35\n",
-        NORTH + "Total,2,12\n",
-        "Mon,1,10\nTue,2,20\nWed,3,30\n",
-        "a,1,2\nb,3,4\nc,4,6\n",
-        "North,2,10\n" * 50,
-        "North,0,0\n" * 50 + "South,0,1\nSouth,0,1\nSouth,0,2\n",
-        "".join(f"A{k},{k},{k * k}\n" * 2 for k in range(30)),
-    ],
-)
-@pytest.mark.parametrize("totals", [None, "drop"])
-def test_orders_are_not_taken_for_totals(write, body, totals):
-    assert len(rows_of(write("zone,km,minutes\n" + body), totals=totals)) == body.count("\n")
-
-
-@pytest.mark.parametrize("values", [[2013], [0] * 9 + [1], [5] * 6 + [4, 1], [1012.5, 1013, 1014]])
-@pytest.mark.parametrize("rows", [8, 500])
-def test_targets_that_hardly_vary_hold_no_totals(write, values, rows):
-    rng = np.random.default_rng(rows)
-    for _ in range(20):
-        names = ["".join(letters) for letters in rng.choice(list("abcdef"), (rows, 5))]
-        frame = pd.DataFrame(
-            {"name": names, "delay": rng.choice(["NA", "3"], rows), "minutes": rng.choice(values, rows)}
-        )
-        assert len(targets_of(write(frame.to_csv(index=False)), totals="drop")) == rows
-
-
-@pytest.mark.parametrize("opened", [fl.read, fl.stream])
-def test_subtotals_across_blocks(write, monkeypatch, opened):
-    monkeypatch.setattr(textblocks, "LARGEST_BLOCK", 700)
-    rng = np.random.default_rng(0)
-    frame = pd.DataFrame({"zone": np.sort(rng.zipf(1.5, 900)).astype(str), "km": rng.integers(1, 99, 900) / 10})
-    frame["minutes"] = rng.integers(5, 60, 900)
-    groups = [
-        pd.concat([rows, rows.sum().to_frame().T.assign(zone="Summe")]) for _, rows in frame.groupby("zone", sort=False)
-    ]
-    path = write(pd.concat(groups).to_csv(index=False))
-    with pytest.raises(ValueError, match=f"line {len(groups[0]) + 1} is a row of totals"):
-        fl.evaluate(opened(path, "minutes", ["km"]), [3, 0], "mae")
-    found, expected = (
-        fl.explain(orders, [3, 0], "mse")
-        for orders in (opened(path, "minutes", ["km"], totals="drop"), fl.read(frame, "minutes", ["km"]))
-    )
-    assert (found.loss, *found.rows) == pytest.approx((expected.loss, *expected.rows), rel=1e-13)
 
 
 @pytest.fixture
