@@ -314,3 +314,18 @@ def test_the_target_is_no_feature():
     for options in ({"features": ["km", "Y"]}, {"categorical": ["y"]}):
         with pytest.raises(ValueError, match="'y' is the target"):
             fl.read({"km": [1], "y": [2]}, "y", **options)
+
+
+@pytest.mark.parametrize(
+    ("query", "cause"),
+    [
+        (lambda: pl.LazyFrame({"y": ["a"]}).cast(pl.Int64), "conversion from `str`"),
+        (lambda: pl.LazyFrame({"y": [1]}).select("z"), 'column "z"'),
+        (lambda: pl.scan_csv("no-such-file.csv"), "no-such-file"),
+        (lambda: pytest.importorskip("duckdb").sql("select x::int y from (values ('a')) t(x)"), "convert string 'a'"),
+    ],
+)
+def test_a_lazy_frame_that_fails_names_the_cause(query, cause):
+    for opened in (lambda frame: fl.read(frame, "y"), lambda frame: fl.Dataset(frame, [1])):
+        with pytest.raises(ValueError, match=f"cannot work out the dataframe: .*{cause}"):
+            opened(query())

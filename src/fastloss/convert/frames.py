@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 import sys
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 # What pandas and Dask call an index that has no name, once it has become a column.
@@ -21,7 +22,8 @@ def as_table(source: Any) -> Any:
         return None
     import narwhals as nw
 
-    table = nw.from_native(source, pass_through=True)
+    with _working_out():
+        table = nw.from_native(source, pass_through=True)
     if isinstance(table, nw.DataFrame | nw.LazyFrame):
         return table
     if not hasattr(source, "__arrow_c_stream__") or hasattr(source, "num_chunks"):
@@ -39,7 +41,10 @@ def as_table(source: Any) -> Any:
 def column_names(table: Any) -> list[str]:
     if _is_pandas(table, "DataFrame"):
         return list(map(str, table.columns.tolist()))
-    return list(map(str, table if isinstance(table, Mapping) else table.collect_schema().names()))
+    if isinstance(table, Mapping):
+        return list(map(str, table))
+    with _working_out():
+        return list(map(str, table.collect_schema().names()))
 
 
 def stored_indexes(names: Collection[str], schema: Any = None) -> set[str]:
@@ -65,9 +70,21 @@ def columns_of(table: Any, only: Collection[str] | None = None) -> dict[str, Any
         if isinstance(table, Mapping):
             check_indexes({f"column {name!r}": column for name, column in columns.items()})
         return columns
-    table = table.select([name for name in names if name in wanted])
-    eager = table.collect() if hasattr(table, "collect") else table
+    with _working_out():
+        table = table.select([name for name in names if name in wanted])
+        eager = table.collect() if hasattr(table, "collect") else table
     return {str(column.name): column.to_native() for column in eager.iter_columns()}
+
+
+@contextmanager
+def _working_out() -> Iterator[None]:
+    """A lazy frame's query runs only now, and each library has its own family of errors."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise ValueError(f"cannot work out the dataframe: {type(error).__name__}: {error}") from error
 
 
 def check_indexes(inputs: Mapping[str, Any]) -> None:
