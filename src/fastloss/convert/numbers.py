@@ -12,9 +12,7 @@ from numpy.typing import NDArray
 
 from ..errors import Advice, BadValue
 from .arrow import as_arrow, converted, holds, is_text, plain, to_numpy, trimmed
-from .text import GAPS, MISSING, decimal_marks, grouped, ungrouped
-
-DURATION = r"^[-+−]?(\d+:\d|P[-+]?[\dT]|\d+ days?\b)"  # how one begins
+from .text import DURATION, GAPS, MISSING, decimal_marks, grouped, ungrouped
 
 
 def column_numbers(name: str, column: Any) -> NDArray[Any]:

@@ -6,13 +6,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from ..convert.text import decimal_marks
+from ..convert.text import DURATION, decimal_marks
 from ..errors import Advice, InputError
 from .names import fold
 from .request import Request
 
 HEADER_ROWS = 100  # the header must be among these, unless the user gives its line
-_TIME = re.compile(r"-?P[-\dT]|[-\d./]*[ T]?(days?,? )?\+?\d+:\d\d")
+_TIME = re.compile(rf"{DURATION}|[-\d./]+[ T]\d+:\d")  # or a timestamp
 
 Row = tuple[int, list[str]]  # the line that it starts on, and its cells
 

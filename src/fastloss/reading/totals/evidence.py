@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from math import gcd, inf, isclose, isfinite, log2, nan, sqrt
 from typing import Any
 
 import numpy as np
 
-from ...convert.text import decimal_marks
+from ...convert.text import rough_number
 from ...engine.block import Floats
 from .labels import STANDS_OUT, Label, Sample
 from .table import Column, Table, summarised
@@ -53,9 +52,9 @@ class Group:
 
     def all_bits(self) -> float:
         """By the file's other numbers too, as far as the `sample` shows them."""
-        own = enumerate(map(_number, self._table.cells(self.total)))
+        own = enumerate(map(rough_number, self._table.cells(self.total)))
         unread = {at: value for at, value in own if value and isfinite(value) and value not in self.values}
-        some = [list(map(_number, self.sample.column(at))) for at in unread]
+        some = [list(map(rough_number, self.sample.column(at))) for at in unread]
         columns = summarised(list(map(np.array, some)), 0, len(self.sample.rows))
         return self._bits(self._read, list(zip(unread.values(), columns, some, strict=True)))
 
@@ -163,9 +162,3 @@ def _statistics(value: float, column: Column, held: Floats) -> list[bool]:
         any(_is_about(value, sqrt(squares / n)) for n in (count, count - 1) if n),
         value == count,
     ]
-
-
-@lru_cache(4096)
-def _number(cell: str) -> float:
-    marks = decimal_marks(cell)
-    return float(re.sub(rf"[^-\deE{marks[0]}]", "", cell.replace("−", "-")).replace(",", ".")) if marks else nan
