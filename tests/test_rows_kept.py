@@ -42,6 +42,40 @@ def test_orders_above_the_header_are_not_dropped_unseen(write, tmp_path, above):
         assert rows_of(path, features=["km", "rain"], header=above.count("\n") + 1) == [[4, 0, 40]]
 
 
+ORDERS = "id,zone,km,minutes\nA3,North,1,10\nA4,South,2.5,25\nA5,North,4,31\n"
+NAMED = "name,km,minutes\nAnna,1,10\nBoris,2.5,25\nChen,4,31\n"
+
+
+@pytest.mark.parametrize(
+    ("above", "table"),
+    [
+        ("A1,30\nA2,40\n", ORDERS),
+        ("South,18\n", ORDERS),
+        ("18\n", ORDERS),
+        ("A1,North,3,\n", ORDERS),
+        ("A1,North,3,NA\n", ORDERS),
+        ("A1,North,,\n", ORDERS),
+        ("km,minutes\n700,\n", ORDERS),
+        ("Dara,3,\n", NAMED),
+    ],
+)
+def test_narrow_or_unfinished_orders_above_the_header(write, tmp_path, above, table):
+    for path in both_forms(write, tmp_path, above + table):
+        with pytest.raises(ValueError, match=r"line \d looks like an order.*header="):
+            rows_of(path, features=["km"], categorical=["zone"][: "zone" in table])
+
+
+@pytest.mark.parametrize("title", ["North", "2026", "Year,2026", "Orders:,3", "Q1,2026", "2026-03-01 10:00", "Week 12"])
+@pytest.mark.parametrize("table", [ORDERS, NAMED])
+def test_titles_are_not_taken_for_orders(write, tmp_path, title, table):
+    for path in both_forms(write, tmp_path, f"{title}\n{table}"):
+        assert targets_of(path) == [10, 25, 31]
+
+
+def test_a_caption_is_no_order_where_orders_have_no_such_word(write):
+    assert targets_of(write("Orders,3\nStore,12\n" + ORDERS)) == [10, 25, 31]
+
+
 def test_a_second_header_does_not_replace_the_first(write, tmp_path):
     for path in both_forms(write, tmp_path, "km,minutes\n1,10\nkm,minutes,rain\n4,40,0\n"):
         with pytest.raises(ValueError, match="line 3"):

@@ -111,9 +111,10 @@ class TextFile(File):
             rows = itertools.islice(records(head, delimiter, checked=False), request.options.header or HEADER_ROWS)
             merits[delimiter] = find_header(((line, cells) for line, _, cells in rows), request)
         delimiter = max(merits, key=lambda each: (merits[each][0], each == ";"))
-        top = list(itertools.islice(records(head, delimiter, checked=False), merits[delimiter][1] + 1))
-        check_above([(line, cells) for line, _, cells in top], len(top) - 1, request, self.name)
-        _, count, header = top[-1]
+        at = merits[delimiter][1]
+        top = list(itertools.islice(records(head, delimiter, checked=False), None if at else 1))
+        check_above([(line, cells) for line, _, cells in top], at, request, self.name)
+        _, count, header = top[at]
         return _Layout(delimiter, header, count, sum(map(len, lines[:count])), len(head) / len(lines))
 
     def _decimal(self, request: Request, places: Mapping[str, int]) -> str:
