@@ -214,3 +214,18 @@ class InteriorPoint:
     def solution(self, stiff: float) -> tuple[Floats, Floats, Floats]: ...
 
 def summaries(columns: Sequence[Floats], start: int, stop: int) -> Floats: ...
+def sort_by_code(codes: NDArray[Any], count: int, rows: Ints | None) -> tuple[Ints, Ints]:
+    """All the rows, in their own order or that of `rows`, sorted stably by code; and where each code's run ends."""
+
+def audit(
+    block: Block,
+    weights: Floats,
+    losses: Sequence[Loss],
+    with_largest: bool,
+    codes: Sequence[NDArray[Any] | None],
+    firsts: Ints,
+) -> tuple[Floats, Floats]:
+    """Records by timing and group (csrc/groups.pxi) and, if asked, each group's largest miss.
+
+    Each way to split the rows has a code a row, or None for one group. Its groups start at its entry of `firsts`.
+    """
