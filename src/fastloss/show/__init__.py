@@ -1,1 +1,1 @@
-"""Text and pictures, made from plain values."""
+"""A result describes itself once, in `parts`. Text, HTML and frames are all made from that."""

@@ -1,4 +1,4 @@
-"""Plain-text tables, which is how results print."""
+"""Numbers, users' text and tables, as plain text."""
 
 from __future__ import annotations
 
@@ -7,9 +7,20 @@ from collections.abc import Iterable, Sequence
 MOST_WEIGHTS = 100  # of more, only the first and the last are printed
 _AT_EACH_END = 20
 
+BRIEF, FULL = 4, 7  # digits: for the command line, notebooks and reports; and for Python's prompt and --verbose
 
-def number(value: float) -> str:
-    return f"{value + 0.0:.7g}"
+
+def number(value: float, digits: int = FULL) -> str:
+    """A whole part of up to `FULL` digits is never cut short."""
+    return f"{value + 0.0:.{max(digits, min(len(f'{abs(value):.0f}'), FULL))}g}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def in_words(texts: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(texts[:-1]), texts[-1]]))
 
 
 def percent(share: float) -> str:
