@@ -86,7 +86,7 @@ def test_fit_save_and_compare(orders, tmp_path):
     assert (result["weights"], result["loss"], dict(fl.Weights.load(saved))) == (RULE, 6.8, RULE)
     result = run_json("compare", *orders, saved, SET.replace("km=3", "km=5"), "--loss", "huber:5")
     assert (result["wins_a"], result["wins_b"], result["losses"]["mse"]) == (4, 1, [231.2, 204])
-    assert "disagree" in result["verdict"]
+    assert (result["winners"]["mae"], result["clear"]["mae"], result["judged_by"]) == ("a", False, ["huber:5"])
 
 
 def test_compare_judges_both_sets_on_the_same_rows(write):

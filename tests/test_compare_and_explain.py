@@ -62,10 +62,10 @@ def test_misses_equal_within_rounding_tie(build):
     assert result.verdict == "A and B are level on every loss."
 
 
-def test_disagreement_is_said_plainly(five):
-    text = str(fl.compare(five, RULE, RULE | {"km": 5}))
-    assert "The losses disagree: A wins on mae; B wins on mse, max." in text
-    assert "within noise" in text
+def test_five_orders_settle_nothing(five):
+    result = fl.compare(five, RULE, RULE | {"km": 5})
+    assert result.winners == {"mse": "b", "mae": "a", "max": "b"}
+    assert all(text in str(result) for text in ("A, within noise", "B, on one order", "Neither wins clearly"))
 
 
 @pytest.mark.parametrize("loss", [name for name in LOSSES if name != "max"])

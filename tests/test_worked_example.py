@@ -20,7 +20,8 @@ def test_two_sets_on_four_clean_orders(four):
     result = fl.compare(four, A, B)
     assert (result.wins_a, result.wins_b, result.ties) == (2, 2, 0)
     assert result.losses == {"mse": (0.5625, 2.25), "mae": (0.625, 1.25), "max": (1.25, 2.5)}
-    assert result.verdict == "A wins on every loss."
+    assert set(result.winners.values()) == {"a"}
+    assert result.verdict == "Neither wins clearly: the gaps in mse and mae are within noise."
 
 
 def test_the_signed_mean_is_no_loss():

@@ -2,7 +2,8 @@
 
 from . import plots, reference
 from .analysis.best import Best, best
-from .analysis.compare import Comparison, compare
+from .analysis.compare import compare
+from .analysis.comparison import Comparison
 from .analysis.evaluate import evaluate
 from .analysis.explain import Explanation, explain
 from .analysis.fit import Fit, fit

@@ -17,13 +17,16 @@ from ..scoring.candidates import narrowed_if_it_pays
 from ..scoring.pruning import contenders, pruning_pays
 from ..scoring.routes import by_routes, score, score_each
 from ..scoring.tile import plain_route
-from ..show.text import MOST_WEIGHTS, number, table, weight_table
+from ..show import forms
+from ..show.parts import Column, Part, Table
+from ..show.result import Result
 
 _MOST_RESCORED = 256
+_MOST_ACROSS = 12  # weights
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Best:
+class Best(Result):
     """The winners' positions among the candidates, their losses and their weights, best first."""
 
     loss_name: str
@@ -31,15 +34,22 @@ class Best:
     losses: Floats
     weights: tuple[Weights, ...]
 
-    def __repr__(self) -> str:
-        if len(names := self.weights[0].names) > MOST_WEIGHTS:  # too many for a column each
-            columns = ([loss, *each.values()] for loss, each in zip(self.losses, self.weights, strict=True))
-            return weight_table(["candidate", *map(str, self.indices)], [self.loss_name, *names], *columns)
-        rows = zip(self.indices, self.losses, self.weights, strict=True)
-        return table(
-            ["candidate", self.loss_name, *names],
-            ([str(index), number(loss), *map(number, each.values())] for index, loss, each in rows),
-        )
+    def _table(self) -> Table:
+        values = np.array(self.weights).T
+        columns = (Column(*each, forms.typed) for each in zip(self.weights[0].names, values, strict=True))
+        return Table([Column("candidate", self.indices), Column(self.loss_name, self.losses, forms.apart), *columns])
+
+    def _parts(self, digits: int) -> list[Part]:
+        return [self._shown(digits)]
+
+    def _shown(self, digits: int) -> Table:
+        """Many weights, and levels with their baselines, go down the page."""
+        if len(self.weights[0]) <= _MOST_ACROSS and not self.weights[0].categories:
+            return self._table()
+        sets = [each.with_baselines() for each in self.weights]
+        rows = zip(self.indices, forms.apart(self.losses.tolist(), digits), sets, strict=True)
+        columns = (Column(str(index), [loss, *each.values()], forms.level_weights) for index, loss, each in rows)
+        return Table([Column("candidate", [self.loss_name, *sets[0]]), *columns])
 
 
 @overload

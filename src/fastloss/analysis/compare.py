@@ -1,146 +1,97 @@
-"""Which of two sets is better, and whether the gap is noise."""
+"""Which of two sides is better, and whether the gap is noise."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from .. import kernel
-from ..data.candidates import as_one_set, check_range
+from ..data.candidates import check_range
+from ..data.groups import grouping, labels_of
 from ..data.orders import Orders
-from ..data.relative import check_targets
+from ..data.sides import as_pair
 from ..data.weights import Weights
-from ..engine.block import Block, Floats
-from ..engine.scan import Operation, add
 from ..losses import Loss, parse_loss
-from ..scoring.routes import finish
-from ..show import pictures
-from ..show.text import number, table
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from ..scoring.clusters import FEWEST_FOR_STRETCHES, Clustering
+from ..scoring.paired import Paired, paired_means, paired_operation
+from .comparison import Comparison
 
 _ALWAYS = ("mse", "mae", "max")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
-    """Sets `a` and `b` on the same orders. Pairs are (a, b), and differences are a - b.
-
-    `stderr` is the standard error of the paired difference; `max` and `rmse` are no means and have none.
-    `winners` names each loss's winner: "a", "b", or None where they are level within rounding.
-    """
-
-    a: Weights
-    b: Weights
-    wins_a: int
-    wins_b: int
-    ties: int
-    bias: tuple[float, float]
-    losses: Mapping[str, tuple[float, float]]
-    difference: Mapping[str, float]
-    stderr: Mapping[str, float]
-    winners: Mapping[str, str | None]
-    orders: Orders
-
-    @property
-    def verdict(self) -> str:
-        won = {side: [name for name, winner in self.winners.items() if winner == side] for side in "ab"}
-        if won["a"] and won["b"]:
-            return f"The losses disagree: A wins on {', '.join(won['a'])}; B wins on {', '.join(won['b'])}."
-        if not won["a"] and not won["b"]:
-            return "A and B are level on every loss."
-        side = "a" if won["a"] else "b"
-        if len(won[side]) == len(self.winners):
-            return f"{side.upper()} wins on every loss."
-        return f"{side.upper()} wins on {', '.join(won[side])}, and they are level on the rest."
-
-    def plot(self, path: Any = None) -> Figure:
-        """A's misses against B's. Saved to `path`, if given."""
-        sample = self.orders.sample(pictures.MOST_POINTS)
-        (a, a_rounding), (b, b_rounding) = (
-            kernel.active.misses(sample, as_one_set(self.orders, each)) for each in (self.a, self.b)
-        )
-        lead = np.abs(b) - np.abs(a)
-        lead = np.sign(lead) * (np.abs(lead) > a_rounding + b_rounding)
-        return pictures.misses(a, b, lead, (self.wins_a, self.wins_b, self.ties), path)
-
-    def __repr__(self) -> str:
-        rows = []
-        for name, pair in self.losses.items():
-            error, winner = self.stderr.get(name), (self.winners[name] or "level").capitalize()
-            if self.winners[name] and error is not None and abs(self.difference[name]) < 2 * error:
-                winner += ", within noise"
-            spread = "" if error is None else f"{error:.3g}"
-            rows.append([name, *map(number, pair), number(self.difference[name]), spread, winner])
-        return "\n".join(
-            [
-                table(["loss", "A", "B", "A - B", "std. error", "better"], rows),
-                "",
-                f"Closer on orders: A {self.wins_a:,}, B {self.wins_b:,}, tied {self.ties:,}.",
-                f"Bias (mean signed miss, not a loss): A {number(self.bias[0])}, B {number(self.bias[1])}.",
-                self.verdict,
-            ]
-        )
-
-
 def compare(
-    orders: Orders, a: Any, b: Any, losses: str | Sequence[str] = (), *, threads: int | None = None
+    orders: Orders,
+    a: Any,
+    b: Any,
+    losses: str | Sequence[str] = (),
+    by: str | None = None,
+    cluster: str | None = None,
+    *,
+    names: Sequence[str] | None = None,
+    threads: int | None = None,
 ) -> Comparison:
-    """Judge two sets by MSE, MAE, the largest miss and any more `losses`, in one pass."""
-    sets = np.stack([as_one_set(orders, a), as_one_set(orders, b)])
-    asked = [losses] if isinstance(losses, str) else list(losses)
+    """Score two sides by MSE, MAE, the largest miss and any more `losses`, in one pass.
+
+    A side is a set of weights, or the name of a column of predictions. The verdict rests on `losses`, or else on MSE
+    and MAE. `by` also compares within each group, and `cluster` names the groups whose orders may resemble each other.
+    """
+    sets, names = as_pair(orders, a, b), _names(a, b, names)
+    asked = tuple(dict.fromkeys([losses] if isinstance(losses, str) else losses))
     parsed = [parse_loss(name) for name in dict.fromkeys([*_ALWAYS, *asked])]
-    operation = Operation(
-        partial(_compare, sets, parsed), partial(_merge, parsed), 8 * orders.schema.terms + 30 * len(parsed)
-    )
-    (wins_a, wins_b, *misses), paired = orders.scan([operation], threads)[0]
+    split, clusters = (None if name is None else grouping(orders, name) for name in (by, cluster))
+    ways = [Clustering(None, clusters), *([Clustering(split, clusters)] if split else [])]
+    sums = orders.scan([paired_operation(orders, sets, parsed, way) for way in ways], threads)
     check_range(orders, sets)
-    rows, weight = orders.tally.rows, orders.tally.weight
-    if not np.isfinite(misses).all():
-        raise ValueError("the misses overflow on these orders. Rescale the target")
+    overall, *grouped = (paired_means(orders, parsed, *each) for each in zip(ways, sums, strict=True))
 
-    scores, difference, stderr, winners = {}, {}, {}, {}
-    for loss, summary in zip(parsed, paired, strict=True):
-        if not np.isfinite(summary).all():
-            check_targets(loss, orders)
-            raise ValueError(f"{loss.name!r} overflows on these orders. Rescale the target")
-        total, squared_weight, centre, spread = summary[2:].tolist()
-        of_a, of_b = scores[loss.name] = tuple(finish(orders, sets, loss, summary[:2], threads).tolist())
-        gap = of_a - of_b
-        if loss.is_mean and not loss.root:
-            gap = total / weight
-            # The norm of weight * (difference - its mean). With equal weights this gives s / sqrt(n).
-            norm = math.hypot(spread, math.sqrt(squared_weight) * (centre - gap))
-            stderr[loss.name] = norm / weight * math.sqrt(rows / (rows - 1)) if rows > 1 else math.inf
-        difference[loss.name] = gap
-        level = abs(gap) <= 1e-14 * of_a or (wins_a == wins_b == 0 and loss.is_symmetric and loss.is_convex)
-        winners[loss.name] = None if level else "a" if gap < 0 else "b"
-    return Comparison(
-        Weights.of(orders.schema, sets[0]),
-        Weights.of(orders.schema, sets[1]),
-        int(wins_a),
-        int(wins_b),
-        rows - int(wins_a) - int(wins_b),
-        (float(misses[0] / weight), float(misses[1] / weight)),
-        scores,
-        difference,
-        stderr,
-        winners,
-        orders,
-    )
+    common: dict[str, Any] = {side: Weights.of(orders.schema, one) for side, one in zip("ab", sets, strict=True)}
+    common |= {"names": names, "judged_by": asked or _ALWAYS[:2], "orders": orders}
+    common |= {"by": split and split.name, "cluster": clusters and clusters.name}
+    by_group = {}
+    if split:
+        labels = map(labels_of(orders, split.name).__getitem__, grouped[0].codes.tolist())
+        for label, fields in zip(labels, _judged(grouped[0], parsed, bool(clusters)), strict=True):
+            by_group[label] = Comparison(**common, **fields, group=label)
+    return Comparison(**common, **next(_judged(overall, parsed, bool(clusters))), by_group=by_group)
 
 
-def _compare(sets: Floats, losses: list[Loss], block: Block) -> tuple[Floats, Floats]:
-    return kernel.active.compare(block, sets, losses)
+def _names(a: Any, b: Any, given: Sequence[str] | None) -> Sequence[str]:
+    if given is None:
+        own = (a if isinstance(a, str) else "A", b if isinstance(b, str) else "B")
+        return own if own[0] != own[1] else ("A", "B")
+    if isinstance(given, str) or len(names := tuple(map(str, given))) != 2 or names[0] == names[1]:
+        raise ValueError(f"the sides need two different names, such as new and old, not {given!r}")
+    return names
 
 
-def _merge(losses: list[Loss], a: tuple[Floats, Floats], b: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
-    paired = a[1].copy()
-    kernel.active.pool(paired, b[1], losses)
-    return add(a[0], b[0]), paired
+def _judged(found: Paired, losses: list[Loss], is_clustered: bool) -> Iterator[dict[str, Any]]:
+    """The fields of each group's comparison."""
+    names = [loss.name for loss in losses]
+    with_errors = [(at, loss.name) for at, loss in enumerate(losses) if loss.is_mean and not loss.root]
+    errors = found.cluster_errors if is_clustered else found.row_errors
+    by_stretch = (found.rows >= FEWEST_FOR_STRETCHES) & (not is_clustered)
+    noise = np.where(by_stretch[:, None], np.maximum(errors, found.cluster_errors), errors)
+
+    all_tie = np.outer(found.wins.sum(axis=1) == 0, [loss.is_symmetric and loss.is_convex for loss in losses])
+    level = (np.abs(found.difference) <= 1e-14 * found.losses[..., 0]) | all_tie
+    winners = np.array([None, "a", "b"])[~level * (1 + (found.difference > 0))]
+    # A root is as clear as the mean under it. The largest miss is one order's, so it never is.
+    tested = [names.index("mse") if loss.root else at for at, loss in enumerate(losses)]
+    clear = (np.abs(found.difference) / 2 > noise)[:, tested] & ~level & [loss.is_mean for loss in losses]
+
+    for group, (wins_a, wins_b) in enumerate(found.wins.tolist()):
+        own, others = errors[group].tolist(), found.cluster_errors[group].tolist()
+        yield {
+            "wins_a": wins_a,
+            "wins_b": wins_b,
+            "ties": int(found.rows[group]) - wins_a - wins_b,
+            "bias": tuple(found.bias[group].tolist()),
+            "losses": dict(zip(names, map(tuple, found.losses[group].tolist()), strict=True)),
+            "difference": dict(zip(names, found.difference[group].tolist(), strict=True)),
+            "stderr": {name: own[at] for at, name in with_errors},
+            "stretch_stderr": {name: others[at] for at, name in with_errors} if by_stretch[group] else {},
+            "winners": dict(zip(names, winners[group].tolist(), strict=True)),
+            "clear": dict(zip(names, clear[group].tolist(), strict=True)),
+            "clusters": int(found.clusters[group]) if is_clustered else None,
+        }

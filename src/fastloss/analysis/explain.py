@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,24 +16,29 @@ from ..data.orders import Orders
 from ..data.relative import check_targets
 from ..data.weights import Weights
 from ..engine.block import Floats, Ints
+from ..engine.sampling import spread_rows
 from ..engine.threads import positive_count
 from ..losses import parse_loss
 from ..scoring.peaks import peak_operation
 from ..scoring.routes import finish
-from ..scoring.worst import worst_operation
-from ..show import pictures
-from ..show.text import number, percent, table
+from ..scoring.worst import concentration, worst_operation
+from ..show import canvas, forms, pictures
+from ..show.parts import Column, Finding, Panel, Part, Picture, Table
+from ..show.result import Result
+from ..show.text import number, percent
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_SAMPLED = 100_000  # orders, for the curve of shares
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Explanation:
+class Explanation(Result):
     """The orders with the largest shares of the loss, largest first.
 
-    `rows` are 0-based positions in the input. `early` and `late` are the weighted shares of all orders
-    that came before and after their prediction.
+    `rows` are 0-based positions in the input. `early`, `late` and `on_time` are the weighted shares of all orders
+    that came before, after and exactly at their prediction.
     """
 
     loss_name: str
@@ -46,30 +52,60 @@ class Explanation:
     weights: Weights
     orders: Orders
 
-    def plot(self, path: Any = None, labels: Sequence[str] | None = None) -> Figure:
-        """These orders among the rest, with `labels` in place of the row numbers. Saved to `path`, if given."""
-        sample = self.orders.sample(pictures.MOST_POINTS)
-        misses = kernel.active.misses(sample, as_one_set(self.orders, self.weights))[0]
-        rest = np.stack([sample.column(sample.features) + misses, misses])
-        worst = np.stack([self.actual + self.residuals, self.residuals])
-        labels = labels or [f"row {row}" for row in self.rows]
-        return pictures.worst_orders(rest, self.orders.tally.rows, worst, self.shares, labels, self.loss_name, path)
+    @property
+    def predicted(self) -> Floats:
+        return self.actual + self.residuals
 
-    def text(self, heading: str, labels: Sequence[str]) -> str:
-        """The printed form, with other labels in place of the row numbers."""
-        numbers = (map(number, each) for each in (self.actual + self.residuals, self.actual, self.residuals))
-        rows = zip(labels, *numbers, map(percent, self.shares), strict=True)
-        return "\n".join(
+    @property
+    def on_time(self) -> float:
+        rest = 1 - self.early - self.late
+        return rest if rest > 1e-13 else 0.0  # the shares' own rounding
+
+    def plot(self, path: Any = None, labels: Sequence[str] | None = None, *, ax: Any = None) -> Figure:
+        """These orders among the rest, with `labels` in place of the row numbers; and how few orders carry how much.
+
+        Saved to `path`, if given.
+        """
+        return canvas.draw(self._panels(labels), path, ax, fewest=1)
+
+    def _panels(self, labels: Sequence[str] | None) -> list[Panel]:
+        one, loss, rows = as_one_set(self.orders, self.weights), parse_loss(self.loss_name), self.orders.tally.rows
+        sample = self.orders.sample(_SAMPLED)
+        drawn = sample.take(spread_rows(sample.rows, pictures.MOST_POINTS))
+        misses = kernel.active.misses(drawn, one)[0]
+        rest = np.stack([drawn.column(drawn.features) + misses, misses])
+        worst = np.stack([self.predicted, self.residuals])[:, self.shares > 0]
+        labels = [f"row {row}" for row in self.rows] if labels is None else labels
+        title = "Orders" + f" ({drawn.rows:,} of {rows:,} shown)" * (drawn.rows < rows)
+        panels = [Panel(title, partial(pictures.worst_orders, rest, worst, labels))]
+        if loss.is_mean and self.shares.any():
+            curve = concentration(self.orders, one, loss, sample)
+            panels.append(Panel("How few orders carry how much", partial(pictures.concentration, *curve, loss.name)))
+        return panels
+
+    def _table(self) -> Table:
+        return Table(
             [
-                table([heading, "predicted", "actual", "miss", f"share of {self.loss_name}"], rows),
-                "",
-                f"{self.loss_name} is {number(self.loss)}, and these orders carry {percent(self.shares.sum())} of it.",
-                f"Of all orders, {percent(self.early)} came early and {percent(self.late)} late.",
+                Column("row", self.rows),
+                Column("predicted", self.predicted),
+                Column("actual", self.actual, forms.typed),
+                Column("miss", self.residuals),
+                Column("share", self.shares, forms.shares, f"share of {self.loss_name}"),
             ]
         )
 
-    def __repr__(self) -> str:
-        return self.text("row", [str(row) for row in self.rows])
+    def _parts(self, digits: int, names: Sequence[Column] = ()) -> list[Part]:
+        """`names` stand in place of the row numbers."""
+        rows, *values = self._table().columns
+        labels = list(map(" ".join, zip(*(each.values for each in names), strict=True))) or None
+        carried, early, late, on_time = map(percent, (self.shares.sum(), self.early, self.late, self.on_time))
+        these = "the worst order carries" if len(self.rows) == 1 else f"the worst {len(self.rows):,} orders carry"
+        return [
+            Table([*(names or [rows]), *values], shown=range(len(self.rows))),
+            Finding(f"{self.loss_name} is {number(self.loss, digits)}, and {these} {carried} of it."),
+            f"Of all orders, {early} came early, {late} late and {on_time} exactly on time.",
+            Picture(partial(self._panels, labels)),
+        ]
 
 
 def explain(orders: Orders, weights: Any, loss: str, *, top: int = 10, threads: int | None = None) -> Explanation:

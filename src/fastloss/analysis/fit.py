@@ -14,13 +14,16 @@ from ..data.weights import Weights
 from ..data.weights_file import FittedOn
 from ..engine.blas import single_threaded_blas
 from ..losses import parse_convex_loss
-from ..show.text import first_and_last, number, visible
+from ..show import forms
+from ..show.parts import Column, Finding, Part, Table
+from ..show.result import Result
+from ..show.text import FULL, first_and_last, number
 from ..solvers.minimise import minimise
 from ..solvers.problem import Problem
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit(Result):
     """`gap` bounds how far `loss` is above the true minimum.
 
     `undetermined` names the weights whose columns are collinear: other values of them predict the same.
@@ -32,16 +35,19 @@ class Fit:
     gap: float
     undetermined: tuple[str, ...]
 
-    def __repr__(self) -> str:
-        lines = [
-            str(self.weights),
-            "",
-            f"{self.loss_name} is {number(self.loss)}, within {self.gap:.1e} of the minimum.",
-        ]
+    def _table(self) -> Table:
+        return Table([Column("weight", self.weights.names), Column("value", np.array(self.weights))])
+
+    def _parts(self, digits: int) -> list[Part]:
+        rows = self.weights.with_baselines()
+        weights = Table([Column("weight", list(rows)), Column("value", list(rows.values()), forms.level_weights)])
+        is_rounding = digits < FULL and self.gap <= 1e-9 * self.loss
+        nearness = "the exact minimum" if is_rounding else f"within {self.gap:.1e} of the minimum"
+        parts: list[Part] = [weights, Finding(f"{self.loss_name} is {number(self.loss, digits)}, {nearness}.")]
         if self.undetermined:
-            names = visible(first_and_last(self.undetermined, 20))
-            lines.append(f"Not determined, as their columns are collinear or zero: {names}. Other values fit as well.")
-        return "\n".join(lines)
+            names = first_and_last(self.undetermined, 20)
+            parts.append(f"Not determined, as their columns are collinear or zero: {names}. Other values fit as well.")
+        return parts
 
 
 def fit(orders: Orders, loss: str, *, fixed: Mapping[str, Any] | None = None, threads: int | None = None) -> Fit:

@@ -10,19 +10,21 @@ from ..data.orders import Orders
 from ..engine.block import Floats
 from ..losses import parse_convex_loss
 from ..scoring.tangents import left_and_right
-from ..show.text import weight_table
+from ..show.parts import Column, Table
+from ..show.result import Result
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Slope:
+class Slope(Result):
     """The derivatives from the left and from the right, one entry a weight. They differ at a kink."""
 
     names: tuple[str, ...]
     left: Floats
     right: Floats
 
-    def __repr__(self) -> str:
-        return weight_table(["weight", "left slope", "right slope"], self.names, self.left, self.right)
+    def _table(self) -> Table:
+        sides = (Column(side, getattr(self, side), heading=f"{side} slope") for side in ("left", "right"))
+        return Table([Column("weight", self.names), *sides])
 
 
 def slope(orders: Orders, weights: Any, loss: str, *, threads: int | None = None) -> Slope:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,8 +20,10 @@ from ..losses import Loss, parse_loss
 from ..scoring.cells import along
 from ..scoring.routes import score
 from ..scoring.tangents import left_and_right
-from ..show import pictures
-from ..show.text import number, table, visible
+from ..show import canvas, forms, pictures
+from ..show.parts import Column, Finding, Panel, Part, Picture, Table
+from ..show.result import Result
+from ..show.text import FULL, number, visible
 from ..solvers.line import bottom
 from ..solvers.problem import Problem
 from ..solvers.steps import lowest_gap
@@ -30,10 +33,11 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _DEFAULT_VALUES = 201
+_MOST_SHOWN = 11
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Sweep:
+class Sweep(Result):
     """`losses` at `values` of the weight `name`, with the others frozen at `weights`.
 
     `best_*` is the exact minimum along that line, which need not be the overall minimum. Where the bottom is
@@ -52,24 +56,34 @@ class Sweep:
     orders: Orders
     is_exact: bool
 
-    def plot(self, path: Any = None) -> Figure:
+    def plot(self, path: Any = None, *, ax: Any = None) -> Figure:
         """The curve, its minimum and the tangent at the current weight. Saved to `path`, if given."""
-        return curves([self], path)
+        return curves([self], path, ax=ax)
 
     @property
     def summary(self) -> str:
-        low, high = map(number, self.best_interval)
+        return self._finding(FULL)
+
+    def _finding(self, digits: int) -> Finding:
+        low, high = forms.apart(self.best_interval, digits)
         place = f"at {visible(self.name)} = {low}" if low == high else f"for {visible(self.name)} from {low} to {high}"
         among = "With the other weights frozen" if self.is_exact else "Among these values"
-        return f"{among}, {self.loss_name} is least {place}: {number(self.best_loss)}."
+        return Finding(f"{among}, {self.loss_name} is least {place}: {number(self.best_loss, digits)}.")
 
-    def __repr__(self) -> str:
-        return side_by_side([self])
+    def _table(self) -> Table:
+        return sweep_table([self])
+
+    def _parts(self, digits: int) -> list[Part]:
+        return side_by_side([self], digits)
 
 
-def curves(sweeps: Sequence[Sweep], path: Any = None) -> Figure:
+def curves(sweeps: Sequence[Sweep], path: Any = None, *, ax: Any = None) -> Figure:
     """Sweeps side by side, each with its minimum and the tangent at the current weight."""
-    return pictures.curves(list(map(_curve, sweeps)), path)
+    return canvas.draw(_panels(sweeps), path, ax)
+
+
+def _panels(sweeps: Sequence[Sweep]) -> list[Panel]:
+    return [Panel(each.loss_name, partial(pictures.curve, _curve(each))) for each in sweeps]
 
 
 def _curve(sweep: Sweep) -> pictures.Curve:
@@ -84,14 +98,16 @@ def _curve(sweep: Sweep) -> pictures.Curve:
     )
 
 
-def side_by_side(sweeps: list[Sweep], most: int = 11) -> str:
-    """Sweeps over the same values as one table, thinned to `most` rows."""
-    values = sweeps[0].values
-    shown = np.linspace(0, len(values) - 1, min(most, len(values))).round().astype(int).tolist()
-    rows = ([number(values[k]), *(number(each.losses[k]) for each in sweeps)] for k in shown)
-    lines = [table([sweeps[0].name, *(each.loss_name for each in sweeps)], rows)]
-    lines += [f"({len(shown)} of {len(values):,} values)"] * (len(shown) < len(values))
-    return "\n".join([*lines, "", *(each.summary for each in sweeps)])
+def sweep_table(sweeps: Sequence[Sweep]) -> Table:
+    """Of sweeps over the same values."""
+    count = len(values := sweeps[0].values)
+    shown = np.linspace(0, count - 1, min(_MOST_SHOWN, count)).round().astype(int).tolist()
+    columns = [Column(sweeps[0].name, values, forms.typed), *(Column(each.loss_name, each.losses) for each in sweeps)]
+    return Table(columns, shown=shown, note=f"{len(shown)} of {count:,} values" * (len(shown) < count))
+
+
+def side_by_side(sweeps: Sequence[Sweep], digits: int) -> list[Part]:
+    return [Picture(partial(_panels, sweeps)), sweep_table(sweeps), *(each._finding(digits) for each in sweeps)]
 
 
 def sweep(

@@ -1,19 +1,22 @@
 """The `fastloss` command: parse, call the API, show."""
 
-from __future__ import annotations
-
 import atexit
 import gc
 import io
 import os
 import sys
+from typing import Annotated
 
 import typer
 
+import fastloss
+
 from ..errors import InputError
 from ..show.text import visible
-from . import commands, demo
+from . import demo
+from .commands import compare, explain, fit, score, sweep
 from .options import with_shared_options
+from .unheeded import StrictCommand
 
 app = typer.Typer(
     help="How wrong is this set of weights on my data, as one number?",
@@ -22,9 +25,24 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # plain help starts faster, and brackets in users' text stay text
 )
-for command in (commands.score, commands.compare, commands.sweep, commands.explain, commands.fit):
-    app.command()(with_shared_options(command))
+for command in (fit.fit, compare.compare, score.score, sweep.sweep, explain.explain):
+    app.command(cls=StrictCommand)(with_shared_options(command))
 app.command()(demo.demo)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"fastloss {fastloss.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_the_command(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version and exit.", callback=_print_version)
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -13,7 +13,8 @@ from .. import kernel
 from ..analysis.sweep import side_by_side
 from ..engine.block import Floats
 from ..engine.threads import thread_count
-from ..show.text import number, table
+from ..show.result import as_text
+from ..show.text import BRIEF, number, table
 
 _NAMES = ("km", "lights", "couriers")
 _RULE = {"km": 3, "lights": 1.5, "couriers": -0.5, "intercept": 8}
@@ -35,7 +36,8 @@ def _five_orders() -> None:
     rows = ([str(at + 1), *map(number, [*X[at], minutes[at]])] for at in range(len(X)))
     print(table(["order", *_NAMES, "minutes"], rows), end="\n\n")
     print("Try other weights for km:\n")
-    print(side_by_side([fl.sweep(orders, _RULE, "km", loss, range(2, 8)) for loss in ("mse", "mae")]))
+    sweeps = [fl.sweep(orders, _RULE, "km", loss, range(2, 8)) for loss in ("mse", "mae")]
+    print(as_text(side_by_side(sweeps, BRIEF), BRIEF))
     print("One bad record drags MSE away, and leaves MAE in place.\n")
 
 
@@ -62,7 +64,7 @@ def _millions_of_orders() -> None:
         seconds = time.perf_counter() - start
         winners.append(int(scores.argmin()))
         speed = f"{_ORDERS * len(sets) / seconds / 1e9:,.1f} billion"
-        rows.append([loss, number(scores.min()), *map(number, sets[winners[-1]]), f"{seconds:.3f}", speed])
+        rows.append([loss, number(scores.min(), BRIEF), *map(number, sets[winners[-1]]), f"{seconds:.3f}", speed])
     print(table(["loss", "least", *orders.names, "seconds", "order-set pairs a second"], rows))
     _check(X[:_CHECKED_ORDERS], minutes[:_CHECKED_ORDERS], sets, [*winners, 0, len(sets) - 1])
 

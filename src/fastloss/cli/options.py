@@ -14,10 +14,11 @@ from typer import Option
 from ..data.orders import Orders
 from ..reading.arguments import Arguments, checked_target, make_arguments
 from ..reading.request import Between, Options
-from ..show.text import visible
+from ..show.text import BRIEF, FULL, visible
 from .memory import usable_memory
 from .output import Report, check_writable, progress_bar
 from .parsing import names
+from .unheeded import check_levels_given_once, idle_options
 
 if TYPE_CHECKING:
     from ..reading.opening import Source
@@ -53,12 +54,18 @@ class Shared:
     scheduler: Annotated[str | None, option("Stream on the Dask cluster at this address.", "ADDRESS")] = None
     threads: Annotated[int | None, option("By default, all the CPUs.", "N")] = None
     json: Annotated[bool, Option("--json", help="Print JSON for programs.")] = False
+    verbose: Annotated[bool, Option("--verbose", help="Show seven digits, the kernel, and a fit's gap.")] = False
+    report: Annotated[str | None, option("Write one HTML page that can be sent on.", "FILE")] = None
 
     cleanup: ExitStack = field(default_factory=ExitStack, init=False)
     # A command that needs one pass lowers this: it gains nothing from holding the rows, and loses time.
     most_loaded: float = field(default=math.inf, init=False)
     notes: list[str] = field(default_factory=list, init=False)  # on what was assumed
     source: "Source" = field(init=False)
+
+    @property
+    def digits(self) -> int:
+        return FULL if self.verbose else BRIEF
 
     @property
     def categories(self) -> dict[str, Sequence[str] | None]:
@@ -154,10 +161,18 @@ def with_shared_options(command: Callable[..., Report]) -> Callable[..., None]:
 
     def run(**values: Any) -> None:
         shared = Shared(**{each.name: values.pop(each.name) for each in common})
+        check_levels_given_once(shared.levels or ())
+        if shared.report and not shared.report.lower().endswith((".html", ".htm")):
+            raise ValueError(f"--report writes HTML, so end the name in .html: {shared.report}")
+        typed = [text for each in values.values() for text in (each if isinstance(each, list) else [each])]
+        check_writable([shared.report], [text for text in typed if isinstance(text, str)])
         with shared.cleanup, progress_bar():
             report = command(shared, **values)
-            text = report.as_json() if shared.json else report.as_text()
-        for note in dict.fromkeys(shared.notes):
+            text = report.as_json() if shared.json else report.as_text(shared.digits)
+            if shared.report:
+                report.write_page(shared.report, command.__name__, shared.digits)
+        given = {each.name for each in common if getattr(shared, each.name) != each.default}
+        for note in dict.fromkeys([*shared.notes, *idle_options(given, shared.source)]):
             print(f"fastloss: {visible(note)}", file=sys.stderr)
         print(text, flush=True)
 

@@ -7,6 +7,8 @@ import io
 import json
 import math
 import os
+import re
+import shlex
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -15,29 +17,63 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+import fastloss
+
 from .. import kernel
 from ..data.dataset import Dataset
 from ..data.orders import Orders
 from ..engine.progress import watching
 from ..saving import check_replaceable, replacing
+from ..show.parts import Part, Table
+from ..show.result import as_text
+from ..show.text import FULL, counted
+
+_NEGATIVE = re.compile(r"-[0-9]+(\.[0-9]+)?")
 
 
 class Report(NamedTuple):
-    orders: Orders
-    text: str
-    fields: Mapping[str, Any]
+    """What a command has found: `parts` for people, and `fields` for programs."""
 
-    def as_text(self) -> str:
-        tally = self.orders.tally.counts
-        dropped = f" ({tally.dropped:,} more dropped for missing values)" * bool(tally.dropped)
-        how = "" if isinstance(self.orders, Dataset) else ", streamed"
-        return f"{tally.kept:,} orders{dropped}{how}; {kernel.name} kernel\n\n{self.text}"
+    orders: Orders
+    parts: Sequence[Part]
+    fields: Mapping[str, Any]
+    title: str = ""  # of its page, if not the command's name
+
+    def as_text(self, digits: int) -> str:
+        how = f"; {kernel.name} kernel" * (digits == FULL)
+        return f"{self._counts}{', streamed' * self._is_streamed}{how}\n\n{as_text(self.parts, digits)}"
 
     def as_json(self) -> str:
-        tally = self.orders.tally.counts
-        common = {"orders": tally.kept, "dropped": tally.dropped, "kernel": kernel.name}
-        common["streamed"] = not isinstance(self.orders, Dataset)
+        counts = self.orders.tally.counts
+        common: dict[str, Any] = {"orders": counts.kept, "dropped": counts.dropped, "filtered": counts.filtered}
+        common |= {"unseen": counts.unseen, "kernel": kernel.name, "streamed": self._is_streamed}
         return json.dumps(_plain({**common, **self.fields}), allow_nan=False)
+
+    def write_page(self, path: str, command: str, digits: int) -> None:
+        from ..show.markup import page
+
+        about = [f"{self._counts}. The target is {self.orders.schema.target}."]
+        made = f"Made by fastloss {fastloss.__version__}: {shlex.join(['fastloss', *sys.argv[1:]])}"
+        footer = ["A miss is the prediction less the actual value, so below 0 an order came late.", made]
+        text = page(self.title or f"fastloss {command}", about, self.parts, footer, digits)
+        with replacing(path) as file:
+            file.write(text.encode(errors="backslashreplace"))
+
+    @property
+    def _is_streamed(self) -> bool:
+        return not isinstance(self.orders, Dataset)
+
+    @property
+    def _counts(self) -> str:
+        counts, as_baseline = self.orders.tally.counts, self.orders.schema.unseen_as_baseline
+        remarks = [
+            (counts.unseen * as_baseline, "of them with an unseen level, taken as the baseline"),
+            (counts.filtered, "more left out by --where"),
+            (counts.dropped, "more dropped for missing values"),
+            (counts.unseen * (not as_baseline), "more dropped for an unseen level"),
+        ]
+        told = "; ".join(f"{count:,} {what}" for count, what in remarks if count)
+        return counted(counts.kept, "order") + f" ({told})" * bool(told)
 
 
 def _plain(value: Any) -> Any:
@@ -63,6 +99,10 @@ def check_writable(outputs: Sequence[str | None], inputs: Sequence[str]) -> None
         check_replaceable(path)
 
 
+def export_table(path: str, table: Table) -> None:
+    export_csv(path, [column.name for column in table.columns], table.values())
+
+
 def export_csv(path: str, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
     with replacing(path) as file:
         text = io.TextIOWrapper(file, "utf-8-sig", newline="")  # Excel needs the mark to read UTF-8
@@ -73,8 +113,12 @@ def export_csv(path: str, header: Sequence[str], rows: Iterable[Iterable[Any]]) 
 
 
 def _cell(value: Any) -> Any:
-    """An apostrophe keeps a spreadsheet from running text as a formula."""
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+    """An apostrophe keeps a spreadsheet from running text as a formula. A number, such as a bin's edge, is none."""
+    if isinstance(value, str):
+        return (
+            f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) and not _NEGATIVE.fullmatch(value) else value
+        )
+    return None if isinstance(value, float) and math.isnan(value) else value
 
 
 @contextmanager

@@ -104,12 +104,6 @@ def crossings(block: Block, weights: Floats, column: int, edges: Floats, loss: L
 def leeway(block: Block, weights: Floats, column: int, low: float, high: float, stay_within: bool) -> Floats:
     """How far a weight can fall, and rise, before a miss enters [low, high] or, if `stay_within`, leaves."""
 
-def compare(block: Block, weights: Floats, losses: Sequence[Loss]) -> tuple[Floats, Floats]:
-    """Both sets' wins and summed misses; and a paired summary (csrc/compare.pxi) for each loss."""
-
-def pool(into: Floats, other: Floats, losses: Sequence[Loss]) -> None:
-    """Merge paired summaries in place."""
-
 def worst(block: Block, weights: Floats, loss: Loss, top: int) -> tuple[Floats, Floats]:
     """The total loss and the weight of early and late rows; and (loss, miss, row) of the top rows, unsorted."""
 
@@ -229,3 +223,14 @@ def audit(
 
     Each way to split the rows has a code a row, or None for one group. Its groups start at its entry of `firsts`.
     """
+
+def compare(
+    block: Block, weights: Floats, losses: Sequence[Loss], group_ends: Ints, cell_ends: Ints
+) -> tuple[Floats, Floats, Floats]:
+    """By group: the counts, and a paired summary for each loss (csrc/compare.pxi).
+
+    Then a column for each cell: its weight, and its summed difference in each loss that is a mean.
+    """
+
+def pool(into: Floats, other: Floats, losses: Sequence[Loss]) -> None:
+    """Merge paired summaries in place."""

@@ -1,0 +1,1 @@
+"""The commands, one a file. A command's docstring is its help."""

@@ -1,0 +1,33 @@
+from typing import Annotated
+
+from typer import Option
+
+import fastloss as fl
+
+from ...losses import parse_convex_loss
+from .. import parsing
+from ..options import Shared, option
+from ..output import Report
+from .common import Files, OneLoss
+
+
+def fit(
+    shared: Shared,
+    files: Files,
+    loss: OneLoss,
+    features: Annotated[
+        list[str] | None, option("Columns, or patterns such as item_*. By default, all.", "A,B")
+    ] = None,
+    fixed: Annotated[list[str] | None, option("Weights to freeze.", "NAME=VALUE,...")] = None,
+    intercept: Annotated[bool, Option(help="Whether the model has an intercept.")] = True,
+    save: Annotated[str | None, option("Save the weights as JSON.", "FILE")] = None,
+) -> Report:
+    """Find the weights with exactly the least loss."""
+    name = parse_convex_loss(loss, "exact fit").name
+    frozen = parsing.assignments(*fixed or ())
+    chosen = None if features is None else parsing.names(features)
+    orders = shared.open(files, chosen, intercept, shared.categories, [save])
+    result = fl.fit(orders, name, fixed=frozen, threads=shared.threads)
+    if save:
+        result.weights.save(save)
+    return Report(orders, result._parts(shared.digits) + [f"Saved to {save}."] * bool(save), vars(result))
