@@ -1,6 +1,7 @@
 """How wrong is this set of weights on my data, as one number?"""
 
 from . import plots, reference
+from .analysis.audit import Audit, audit
 from .analysis.best import Best, best
 from .analysis.compare import compare
 from .analysis.comparison import Comparison
@@ -20,6 +21,7 @@ from .reading import Between, read, stream
 __version__ = "0.1.0"
 
 __all__ = [
+    "Audit",
     "Best",
     "Between",
     "Comparison",
@@ -31,6 +33,7 @@ __all__ = [
     "Stream",
     "Sweep",
     "Weights",
+    "audit",
     "best",
     "compare",
     "evaluate",

@@ -14,7 +14,7 @@ import fastloss
 from ..errors import InputError
 from ..show.text import visible
 from . import demo
-from .commands import compare, explain, fit, score, sweep
+from .commands import audit, compare, explain, fit, score, sweep
 from .options import with_shared_options
 from .unheeded import StrictCommand
 
@@ -25,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # plain help starts faster, and brackets in users' text stay text
 )
-for command in (fit.fit, compare.compare, score.score, sweep.sweep, explain.explain):
+for command in (audit.audit, fit.fit, compare.compare, score.score, sweep.sweep, explain.explain):
     app.command(cls=StrictCommand)(with_shared_options(command))
 app.command()(demo.demo)
 
