@@ -1,8 +1,10 @@
 """How wrong is this set of weights on my data, as one number?"""
 
 from . import plots, reference
+from .analysis.audit import Audit, audit
 from .analysis.best import Best, best
-from .analysis.compare import Comparison, compare
+from .analysis.compare import compare
+from .analysis.comparison import Comparison
 from .analysis.evaluate import evaluate
 from .analysis.explain import Explanation, explain
 from .analysis.fit import Fit, fit
@@ -19,6 +21,7 @@ from .reading import Between, read, stream
 __version__ = "0.1.0"
 
 __all__ = [
+    "Audit",
     "Best",
     "Between",
     "Comparison",
@@ -30,6 +33,7 @@ __all__ = [
     "Stream",
     "Sweep",
     "Weights",
+    "audit",
     "best",
     "compare",
     "evaluate",
