@@ -19,6 +19,7 @@ from .squares import least_squares
 from .vertex import exact_weights
 
 _MOST_REJECTIONS = 6
+_UNSETTLED = 1e-6  # the most of a multiplier that a refining round may take back; they add up to 1
 _AT_MOST_ZERO = [Term(Kind.KINK, 0, 0, math.inf)]
 
 
@@ -30,18 +31,20 @@ def propose(problem: Problem, loss: Loss) -> Proposals:
     basis = Basis(np.zeros((len(weights) + 1, dense.shape[1] + 1)), problem.basis.levels)
     basis.dense[:-1, :-1], basis.dense[-1, -1] = dense, 1
     rows = _worst_rows(problem, loss, weights)[0]
-    rejections = 0
+    rejections, settled = 0, np.zeros((2, 0))
     while rejections < _MOST_REJECTIONS:  # every other round adds rows, so this ends
-        solver = _solved(problem, rows, weights, basis)
+        settled = np.pad(settled, ((0, 0), (0, rows.rows - settled.shape[1])))
+        solver = _solved(problem, rows, weights, basis, settled.ravel())
         found = exact_weights(solver, np.append(problem.sizes, 1.0), rows.rows == problem.orders.tally.rows)
         weights, bound = found[:-1], -found[-1]
         worst, sizes = _worst_rows(problem, loss, weights)
         new = np.flatnonzero((sizes > bound) & ~np.isin(worst.ids, rows.ids))
         if len(new) == 0 or sizes[0] <= bound + problem.rounding(weights):
             order = np.argsort(rows.ids)
-            above, below = solver.multipliers[0, : 2 * rows.rows].reshape(2, -1)
+            above, below = both = settled + solver.multipliers[0, : 2 * rows.rows].reshape(2, -1)
             yield Proposal(weights, Dual(weights, ids=rows.ids_of(order), multipliers=(above - below)[order, None]))
             basis, rejections = solver.aligned_basis(), rejections + 1
+            settled = np.maximum(both - _UNSETTLED, 0) * (rejections % 2)
         rows = Block.joined([rows, worst.pick(new)])
 
 
@@ -53,10 +56,13 @@ def _worst_rows(problem: Problem, loss: Loss, weights: Floats) -> tuple[Block, F
     return rows._replace(ids=worst.ids), np.abs(worst.misses)
 
 
-def _solved(problem: Problem, rows: Block, anchor: Floats, basis: Basis) -> Solver:
+def _solved(problem: Problem, rows: Block, anchor: Floats, basis: Basis, settled: Floats) -> Solver:
     """The linear program: minimise t, where miss - t <= 0 and -miss - t <= 0 in each row.
 
     The intercept gets a column of its own, since its sign must turn, and -t takes its place.
+
+    Beside the forces on the worst rows, a direction of very slight slope is lost. So the `settled` parts of their
+    multipliers go into the linear term, and the solver finds only the rest (Gleixner, Steffy and Wolter, 2016).
     """
     table = np.insert(rows.to_rows(), rows.features, 1.0, axis=1)
     codes = rows.take(np.tile(np.arange(rows.rows), 2)).codes
@@ -66,8 +72,10 @@ def _solved(problem: Problem, rows: Block, anchor: Floats, basis: Basis) -> Solv
     both = Block.from_rows(np.vstack([table, -table]), codes=codes)
     largest = float(np.abs(kernel.active.misses(rows, anchor)[0]).max()) or 1.0
     start, linear = np.append(anchor, -1.5 * largest), np.append(np.zeros(len(anchor)), -1.0)
+    if settled.any():
+        linear += kernel.active.column_sums(both, both.padded(settled), False)
     program = Program(both, _AT_MOST_ZERO, both.padded(1.0)[None], start, basis, linear)
-    solver = Solver(program, Units(largest, 1 / both.rows, 1), 0.5, problem.threads)
+    solver = Solver(program, Units(largest, (1 - settled.sum()) / both.rows, 1), 0.5, problem.threads)
     solver.run(EXACT / both.rows)
     solver.rebalance()
     return solver
