@@ -29,7 +29,7 @@ def test_cases_that_once_failed(seed):
     assert campaign.run(seed) == "right"
 
 
-@pytest.mark.parametrize("seed", [5, 14, 24, 25, 37, 210, 2003, 2008, 2011])
+@pytest.mark.parametrize("seed", [5, 14, 24, 25, 37, 210, 2003, 2008, 2011, 2601, 2609])
 def test_realistic_tables(seed):
     assert {loss: fault for loss, fault in realistic.run(seed)[1].items() if fault} == {}
 
@@ -44,6 +44,9 @@ def test_realistic_tables(seed):
         pytest.param(2110, "early:2.0+late:3.0", id="rows without pull on their light levels blocked the steps"),
         pytest.param(2212, "mae", id="a sentinel and its level hid a direction of slope 1e-9"),
         pytest.param(2212, "max", id="the turned basis left out the levels"),
+        pytest.param(2220, "max", id="a slope of 1e-13 was lost beside the forces on the worst rows"),
+        pytest.param(2403, "early:6.0+late:0.6000000000000001", id="lifted rows kept the steps short in a dead zone"),
+        pytest.param(2621, "huber:0.005", id="a heavy row of scale 0 hid that its level was light"),
     ],
 )
 def test_realistic_tables_that_were_once_refused(seed, loss):

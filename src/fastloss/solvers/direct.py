@@ -21,13 +21,18 @@ class _Retry(NamedTuple):
     is_bold: bool
     # Where only light rows have any loss, it may take a round in which they count as the ordinary ones.
     lifts_light_rows: bool = False
-    # Levels of nearly weightless rows can keep every step short. This leaves out the rows that weigh less
-    # than a rounding, and follows the other light ones by their own weights.
-    drops_weightless_rows: bool = False
+    # A row that is followed with more than its weight has no pull on its levels, and can keep every step short.
+    # This follows each row by its own weight, and gives no multiplier to those that weigh less than a rounding.
+    keeps_own_weights: bool = False
     # This bounds the stiffness of rows on kinks, beside which a direction of very slight slope can be lost.
     proximal_c: float = 0
+    mu: float = 0.3
 
 
+_AFTER_A_STALL = (
+    _Retry(is_bold=True, keeps_own_weights=True, mu=3e-9),
+    _Retry(is_bold=False, keeps_own_weights=True),
+)
 _RETRIES = (
     _Retry(is_bold=False),
     _Retry(is_bold=False, lifts_light_rows=True),
@@ -35,7 +40,6 @@ _RETRIES = (
     _Retry(is_bold=True),
     _Retry(is_bold=True, lifts_light_rows=True),
     _Retry(is_bold=False),
-    _Retry(is_bold=True, drops_weightless_rows=True),
     _Retry(is_bold=False, proximal_c=1e-8),
 )
 
@@ -47,25 +51,27 @@ def propose(problem: Problem, loss: Loss) -> Proposals:
     best = solver_of(problem, loss, every_row, 1.0)
     best.run(EXACT)
     verdict = yield (proposal := proposal_of(problem, best, Dual(best.program.anchor)))
-    mean_weight, least, anchor = best.units.weight, verdict.loss, proposal.weights
-    for retry in _RETRIES:
-        program, scale = best.program._replace(anchor=anchor, basis=best.aligned_basis()), 1.0
+    whole, mean_weight, least, anchor = best.program, best.units.weight, verdict.loss, proposal.weights
+    for retry in _AFTER_A_STALL + _RETRIES if best.has_stalled else _RETRIES + _AFTER_A_STALL:
+        program, scale = whole._replace(anchor=anchor, basis=best.aligned_basis()), 1.0
         if retry.lifts_light_rows:
             scale = min(max(10 * best.mean_multiplier, 1e-12), 1)
-        if retry.drops_weightless_rows:
-            program, scale = _heavier_than(1e-16 * mean_weight, program), 1e-8
+        if retry.keeps_own_weights:
+            program = program._replace(weights=whole.weights * (whole.weights > 1e-16 * mean_weight))
         units = units_at(problem, loss, every_row, anchor)._replace(weight=mean_weight * scale)
-        solver = Solver(program, units, 0.3, problem.threads, is_careful=True, proximal_c=retry.proximal_c)
+        solver = Solver(
+            program,
+            units,
+            retry.mu,
+            problem.threads,
+            is_careful=True,
+            proximal_c=retry.proximal_c,
+            lifts_rows=not retry.keeps_own_weights,
+        )
         solver.run(EXACT / 1e6, is_bold=retry.is_bold)
         verdict = yield (proposal := proposal_of(problem, solver, Dual(anchor)))
         if verdict.loss <= least:
             least, best, anchor = verdict.loss, solver, proposal.weights
-
-
-def _heavier_than(least: float, program: Program) -> Program:
-    kept = np.flatnonzero(program.rows.row_weights() > least)
-    rows = program.rows.pick(kept)
-    return program._replace(rows=rows, weights=np.array([rows.padded(each[kept]) for each in program.weights]))
 
 
 def solver_of(problem: Problem, loss: Loss, rows: Block, stands_for: Floats | float) -> Solver:

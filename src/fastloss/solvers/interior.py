@@ -21,6 +21,7 @@ _MOST_ITERATIONS = 200
 _BOLD_ITERATIONS = 40  # after these, only steps that are sure to converge
 _MOST_REFINEMENTS = 10
 _LEAST_WEIGHT = 1e-5
+_NO_WEIGHT = 1e-30
 _STIFF = 1e4  # in ordinary slopes for each ordinary miss
 _SLOT_COST = 150  # in each pass
 
@@ -79,6 +80,7 @@ class Solver:
         threads: int | None,
         is_careful: bool = False,
         proximal_c: float | None = None,
+        lifts_rows: bool = True,
     ) -> None:
         self.program, self.units, self.threads = program, units, threads
         rows, count, self._pattern = program.rows, program.basis.dense.shape[1], program.basis.pattern
@@ -100,7 +102,7 @@ class Solver:
             *units,
             mu,
             finds_leaders,
-            _least_weights(program, units),
+            _least_weights(program, units) if lifts_rows else np.full(program.weights.shape[1], _NO_WEIGHT),
             _proximal_c(program, units) if proximal_c is None else proximal_c,
         )
         categories = self.charted.categories
@@ -150,8 +152,12 @@ class Solver:
         method = self._method
         goal = tolerance * method.mean_multiplier
         is_near = method.mu <= goal or method.mean_multiplier < 1e-14 / len(self.charted.strips)  # a loss of zero
-        is_spent = 0 < method.mu < 1e-4 * goal or self._iterations >= _MOST_ITERATIONS
+        is_spent = 0 < method.mu < 1e-4 * goal or self.has_stalled
         return (is_near and method.infeasibility <= max(tolerance, min(1e5 * tolerance, 1e-10))) or is_spent
+
+    @property
+    def has_stalled(self) -> bool:
+        return self._iterations >= _MOST_ITERATIONS
 
     @property
     def shift(self) -> Floats:
@@ -258,9 +264,12 @@ def _least_weights(program: Program, units: Units) -> Floats:
     rows, least = program.rows, np.full(program.weights.shape[1], _LEAST_WEIGHT)
     if rows.weighted and program.basis.levels:
         weights = program.weights[0] / units.weight
-        lightest = kernel.active.column_sums(rows.with_scales(None), weights, False)[rows.code_rows()[0]].min(axis=1)
+        codes, scales = rows.code_rows()
+        if rows.codes and rows.codes.scales is not None:  # a row of scale 0 is not in its level's column
+            rows = rows.with_scales(np.sign(rows.codes.scales))
+        lightest = kernel.active.column_sums(rows, weights, True)[codes].min(axis=1, where=scales != 0, initial=1)
         lifted = weights[: rows.rows] / lightest.clip(1e-300, 1)
-        least[: rows.rows] = np.where(lifted > 0, np.maximum(lifted, 1e-30), _LEAST_WEIGHT)
+        least[: rows.rows] = np.where(lifted > 0, np.maximum(lifted, _NO_WEIGHT), _LEAST_WEIGHT)
     return least
 
 
