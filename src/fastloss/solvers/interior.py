@@ -8,9 +8,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import kernel
 from ..engine.block import STRIP, Block, Floats
+from ..engine.sampling import noise
 from ..engine.scan import ADDING_COST, THREAD_WORK, Operation, add, scan_block
 from ..losses import Kind, Term
 from .basis import Basis
@@ -82,7 +84,7 @@ class Solver:
         proximal_c: float | None = None,
         lifts_rows: bool = True,
     ) -> None:
-        self.program, self.units, self.threads = program, units, threads
+        self.program, self.units, self.threads, self._is_careful = program, units, threads, is_careful
         rows, count, self._pattern = program.rows, program.basis.dense.shape[1], program.basis.pattern
         self.charted = program.basis.chart(rows, program.anchor)._replace(ids=range(rows.rows))
         self.charted.strips[-1, :, (rows.rows - 1) % STRIP + 1 :] = 0
@@ -191,7 +193,7 @@ class Solver:
         if hessian is not None:
             gram += hessian
         # A ridge keeps rounding from being chased along directions in which the loss is level.
-        total = float(np.abs(self.multipliers).sum())
+        total = float(np.abs(self.multipliers).sum(where=self._moving_rows() if self._is_careful else True))
         factor = kernel.active.Cholesky(self._pattern, dense)
         factor.factorise(gram, 1e-9 * total / units.miss, 1e-15)
         last_length = math.inf
@@ -210,6 +212,12 @@ class Solver:
             self.multipliers += stiffness * self.moves(step)
             if length < 1e-13 * total:
                 break
+
+    def _moving_rows(self) -> NDArray[np.bool_]:
+        """The others add no rounding to the balance, however large their multipliers are."""
+        units = self.program.basis.units
+        moving: NDArray[np.bool_] = self.moves(units * (1 + noise(len(units)))) != 0
+        return moving
 
     def aligned_basis(self) -> Basis:
         """The basis, turned so that the directions which the rows on kinks hold fast are among its own.
