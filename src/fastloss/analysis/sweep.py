@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..data.candidates import as_one_set, check_varied, with_values
-from ..data.narrowed import Narrowed
+from ..data.narrowed import Narrowed, dwarfs_what_is_left
 from ..data.orders import Orders
 from ..data.weights import Weights
 from ..engine.blas import single_threaded_blas
@@ -125,7 +125,11 @@ def sweep(
 
 def _narrowed(orders: Orders, one: Floats, column: int, loss: Loss, threads: int | None) -> tuple[Orders, Floats, int]:
     """The same question on orders without categories."""
-    narrow = Narrowed(orders, loss, one, np.array([column]), keeps_target=True)
+    moving = np.array([column])
+    keeps_target = orders.pass_cost > 0 or dwarfs_what_is_left(
+        orders, one, moving
+    )  # it slows only passes that are free
+    narrow = Narrowed(orders, loss, one, moving, keeps_target)
     weights = narrow.sets(one[None, narrow.kept], one[-1:])[0]
     column = len(weights) - 1 if column == len(one) - 1 else int(narrow.kept.searchsorted(column))
     return narrow.for_many_passes(threads), weights, column

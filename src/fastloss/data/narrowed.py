@@ -65,6 +65,14 @@ def _without_cancelling(schema: Schema, weights: Floats) -> list[Floats]:
     return [*parts, np.maximum(rest, 0), np.minimum(rest, 0)]
 
 
+def dwarfs_what_is_left(orders: Orders, weights: Floats, moving: Ints) -> bool:
+    """Whether, in some previewed row, the frozen weights leave little of the target but its rounding."""
+    sample, left = orders.preview(256), weights.copy()
+    left[moving], left[-1] = 0, 0
+    misses, roundings = kernel.active.misses(sample, left)
+    return bool((np.abs(misses) < 1e9 * roundings).any())
+
+
 class Narrowed(Orders):
     """The orders as `loss` sees them, while all but the `moving` slots and the intercept stay as in `weights`.
 
