@@ -169,6 +169,39 @@ cdef bint has_any(const double* values, size count) noexcept nogil:
     return False
 
 
+cdef inline void project_lone_rows(
+    Table table, const double* matrix, size outputs, size stride, const uint8_t* uses_levels, double* to, size pitch
+) noexcept nogil:
+    """A few outputs, each in one go. That keeps memory busy while the levels are looked up."""
+    cdef vec sums[LONE_VECTORS]
+    cdef size inputs = stride - table.codes.levels - 1, row = 0, k
+    cdef Table rows
+    cdef int v
+    while row < STRIP * strip_count(table.rows):
+        prefetch_half(table, row, 16 * STRIP, 0)
+        prefetch_half(table, row, 16 * STRIP, 1)
+        rows = rows_from(table, row, STRIP)
+        for k in range(outputs):
+            predict_tile(rows.data, inputs, matrix + k * stride + rows.codes.levels, 0, 1, LONE_VECTORS, False, sums, NULL)
+            if uses_levels[k]:
+                add_level_terms(rows.codes, matrix + k * stride, LONE_VECTORS, False, sums, NULL)
+            for v in range(LONE_VECTORS):
+                store(to + offset_of(pitch, row) + k * STRIP + v * LANES, sums[v])
+        if table.weighted and pitch > outputs * STRIP and row % STRIP == 0:
+            memcpy(to + offset_of(pitch, row) + pitch - STRIP, rows.data + table.pitch - STRIP, STRIP * sizeof(double))
+        row += LONE_VECTORS * LANES
+
+
+cdef void project_coded_rows(
+    Table table, const double* matrix, size outputs, size stride, const uint8_t* uses_levels, double* to, size pitch
+) noexcept nogil:
+    if table.codes.is_long or table.codes.scales:
+        project_lone_rows(table, matrix, outputs, stride, uses_levels, to, pitch)
+    else:
+        table.codes.is_long, table.codes.scales = False, NULL
+        project_lone_rows(table, matrix, outputs, stride, uses_levels, to, pitch)
+
+
 def project(block, const double[:, ::1] matrix, double[:, :, ::1] out):
     cdef Table table = table_of(block), batch
     cdef size outputs = matrix.shape[0], pitch = out.shape[1] * STRIP, start = 0, k
@@ -179,6 +212,9 @@ def project(block, const double[:, ::1] matrix, double[:, :, ::1] out):
     with nogil:
         for k in range(outputs if table.codes.categories else 0):
             uses_levels[k] = has_any(&matrix[k, 0], table.codes.levels)
+        if table.codes.categories and outputs <= 3:
+            project_coded_rows(table, &matrix[0, 0], outputs, matrix.shape[1], &uses_levels[0], &out[0, 0, 0], pitch)
+            start = table.rows
         while start < table.rows:
             batch, to = rows_from(table, start, step), &out[start // STRIP, 0, 0]
             project_features(batch, &matrix[0, 0], outputs, matrix.shape[1], ahead, to, pitch)
