@@ -60,28 +60,45 @@ cdef inline void prefetch_codes(Codes codes, size ahead) noexcept nogil:
         prefetch(codes.scales, <size>(<size_t>ahead // STRIP) * scale_pitch(codes) + 8 * line)
 
 
-cdef inline vec of_levels(Codes codes, size c, size row, const double* values) noexcept nogil:
-    """For a vector of rows within one strip, the `values` of their levels of category c."""
+cdef inline vec of_levels(Codes codes, size at, const double* values) noexcept nogil:
+    """The `values` of the levels of a vector of codes."""
     if codes.is_long:
-        return look_up(values, <const int32_t*>codes.data + c * STRIP + row)
-    return look_up_among(values, codes.data + c * STRIP + row, codes.firsts[c], codes.firsts[c + 1])
+        return look_up(values, <const int32_t*>codes.data + at)
+    return look_up_short(values, codes.data + at)
+
+
+cdef inline void add_category_terms(
+    int room, Codes codes, size c, const double* weights, int vectors, bint measured, vec* out, vec* sizes
+) noexcept nogil:
+    """With the weights on a shelf of that `room`, unless it is 0."""
+    cdef vec shelf[4]
+    cdef vec term
+    cdef size first = codes.firsts[c], at
+    cdef int v
+    shelve(shelf, weights + first, codes.firsts[c + 1] - first if room else 0, room)
+    for v in range(vectors):
+        at = c * STRIP + offset_of(codes.categories * STRIP, v * LANES)
+        term = from_shelf(shelf, codes.data + at, first, room) if room else of_levels(codes, at, weights)
+        if codes.scales:
+            term *= load(codes.scales + at)
+        out[v] += term
+        if measured:
+            sizes[v] += vabs(term)
 
 
 cdef inline void add_level_terms(
     Codes codes, const double* weights, int vectors, bint measured, vec* out, vec* sizes
 ) noexcept nogil:
-    """X w for some vectors of rows within one strip. If `measured`, also the sizes of its terms."""
-    cdef size c
-    cdef int v
-    cdef vec term
+    """X w for a tile's vectors of rows. If `measured`, also the sizes of its terms."""
+    cdef size c, levels
     for c in range(codes.categories):
-        for v in range(vectors):
-            term = of_levels(codes, c, v * LANES, weights)
-            if codes.scales:
-                term *= load(codes.scales + c * STRIP + v * LANES)
-            out[v] += term
-            if measured:
-                sizes[v] += vabs(term)
+        levels = codes.firsts[c + 1] - codes.firsts[c]
+        if not SHELF or codes.is_long or levels > SHELF:
+            add_category_terms(0, codes, c, weights, vectors, measured, out, sizes)
+        elif 2 * levels > SHELF:
+            add_category_terms(SHELF, codes, c, weights, vectors, measured, out, sizes)
+        else:
+            add_category_terms(SHELF // 2, codes, c, weights, vectors, measured, out, sizes)
 
 
 cdef inline void add_by_level(

@@ -10,12 +10,12 @@ cpdef inline double rounding_rate(size terms) noexcept nogil:
 
 
 cdef inline void predict_tile(
-    const double* x, size features, const double* weights, size stride, int sets, int vectors, bint measured,
-    vec* out, vec* sizes
+    const double* x, size pitch, size features, const double* weights, size stride, int sets, int vectors,
+    bint measured, vec* out, vec* sizes
 ) noexcept nogil:
     """Predict for `vectors` vectors of rows under each of `sets` sets, into `out[set, vector]`.
 
-    `weights` points past the levels, which are left out.
+    The rows lie within one strip, or fill some. `weights` points past the levels, which are left out.
     If `measured`, also add up the sizes of each prediction's terms.
     """
     cdef size j
@@ -29,7 +29,7 @@ cdef inline void predict_tile(
         for k in range(sets):
             weight = splat(weights[k * stride + j])
             for v in range(vectors):
-                i, value = k * vectors + v, load(x + j * STRIP + v * LANES)
+                i, value = k * vectors + v, load(x + j * STRIP + offset_of(pitch, v * LANES))
                 out[i] = vfma(weight, value, out[i])
                 if measured:
                     sizes[i] = vfma(vabs(weight), vabs(value), sizes[i])
@@ -42,11 +42,12 @@ cdef inline void miss_tile(
     cdef int k, v, i
     cdef vec target
     predict_tile(
-        rows.data, rows.features, weights + rows.codes.levels, width_of(rows), sets, vectors, measured, r, rounding
+        rows.data, rows.pitch, rows.features, weights + rows.codes.levels, width_of(rows), sets, vectors, measured, r,
+        rounding
     )
     add_level_terms(rows.codes, weights, vectors, measured, r, rounding)
     for v in range(vectors):
-        target = load(rows.data + rows.features * STRIP + v * LANES)
+        target = load(row_at(rows, v * LANES) + rows.features * STRIP)
         for k in range(sets):
             i = k * vectors + v
             r[i] -= target
@@ -107,7 +108,7 @@ cdef inline void project_tile(
     cdef vec values[MOST_IN_TILE]
     cdef int part, k, v
     for part in range(STRIP_VECTORS // vectors):
-        predict_tile(x + part * vectors * LANES, inputs, matrix, stride, sets, vectors, False, values, NULL)
+        predict_tile(x + part * vectors * LANES, 0, inputs, matrix, stride, sets, vectors, False, values, NULL)
         for k in range(sets):
             for v in range(vectors):
                 store(to + k * STRIP + (part * vectors + v) * LANES, values[k * vectors + v])
@@ -169,37 +170,49 @@ cdef bint has_any(const double* values, size count) noexcept nogil:
     return False
 
 
-cdef inline void project_lone_rows(
-    Table table, const double* matrix, size outputs, size stride, const uint8_t* uses_levels, double* to, size pitch
-) noexcept nogil:
-    """A few outputs, each in one go. That keeps memory busy while the levels are looked up."""
-    cdef vec sums[LONE_VECTORS]
-    cdef size inputs = stride - table.codes.levels - 1, row = 0, k
+cdef struct Projection:
+    const double* matrix
+    size outputs
+    size stride
+    const uint8_t* uses_levels  # by output
+    double* to
+    size pitch
+
+
+cdef inline size project_coded_tiles(int vectors, Table table, size row, Projection job) noexcept nogil:
+    """For as many tiles from `row` on as the strips hold. Returns the row after them."""
+    cdef vec sums[CODED_VECTORS]
+    cdef size levels = table.codes.levels, inputs = job.stride - levels - 1, k
+    cdef const double* weights
+    cdef double* to
     cdef Table rows
     cdef int v
-    while row < STRIP * strip_count(table.rows):
-        prefetch_half(table, row, 16 * STRIP, 0)
-        prefetch_half(table, row, 16 * STRIP, 1)
-        rows = rows_from(table, row, STRIP)
-        for k in range(outputs):
-            predict_tile(rows.data, inputs, matrix + k * stride + rows.codes.levels, 0, 1, LONE_VECTORS, False, sums, NULL)
-            if uses_levels[k]:
-                add_level_terms(rows.codes, matrix + k * stride, LONE_VECTORS, False, sums, NULL)
-            for v in range(LONE_VECTORS):
-                store(to + offset_of(pitch, row) + k * STRIP + v * LANES, sums[v])
-        if table.weighted and pitch > outputs * STRIP and row % STRIP == 0:
-            memcpy(to + offset_of(pitch, row) + pitch - STRIP, rows.data + table.pitch - STRIP, STRIP * sizeof(double))
-        row += LONE_VECTORS * LANES
+    while row + vectors * LANES <= STRIP * strip_count(table.rows):
+        rows, to = rows_from(table, row, STRIP), job.to + offset_of(job.pitch, row)
+        prefetch_tile(table, row, vectors)
+        for k in range(job.outputs):
+            weights = job.matrix + k * job.stride
+            predict_tile(rows.data, rows.pitch, inputs, weights + levels, 0, 1, vectors, False, sums, NULL)
+            if job.uses_levels[k]:
+                add_level_terms(rows.codes, weights, vectors, False, sums, NULL)
+            for v in range(vectors):
+                store(to + k * STRIP + offset_of(job.pitch, v * LANES), sums[v])
+        for v in range(vectors if table.weighted and job.pitch > job.outputs * STRIP else 0):
+            weights = row_at(rows, v * LANES) + rows.pitch - STRIP
+            store(to + offset_of(job.pitch, v * LANES) + job.pitch - STRIP, load(weights))
+        row += vectors * LANES
+    return row
 
 
-cdef void project_coded_rows(
-    Table table, const double* matrix, size outputs, size stride, const uint8_t* uses_levels, double* to, size pitch
-) noexcept nogil:
+cdef void project_coded_rows(Table table, Projection job) noexcept nogil:
+    """For a few outputs. Each is made in one go, which keeps memory busy while the levels are looked up."""
+    cdef size row
     if table.codes.is_long or table.codes.scales:
-        project_lone_rows(table, matrix, outputs, stride, uses_levels, to, pitch)
+        row = project_coded_tiles(CODED_VECTORS, table, 0, job)
     else:
         table.codes.is_long, table.codes.scales = False, NULL
-        project_lone_rows(table, matrix, outputs, stride, uses_levels, to, pitch)
+        row = project_coded_tiles(CODED_VECTORS, table, 0, job)
+    project_coded_tiles(LONE_VECTORS, table, row, job)
 
 
 def project(block, const double[:, ::1] matrix, double[:, :, ::1] out):
@@ -213,7 +226,8 @@ def project(block, const double[:, ::1] matrix, double[:, :, ::1] out):
         for k in range(outputs if table.codes.categories else 0):
             uses_levels[k] = has_any(&matrix[k, 0], table.codes.levels)
         if table.codes.categories and outputs <= 3:
-            project_coded_rows(table, &matrix[0, 0], outputs, matrix.shape[1], &uses_levels[0], &out[0, 0, 0], pitch)
+            to = &out[0, 0, 0]
+            project_coded_rows(table, Projection(&matrix[0, 0], outputs, matrix.shape[1], &uses_levels[0], to, pitch))
             start = table.rows
         while start < table.rows:
             batch, to = rows_from(table, start, step), &out[start // STRIP, 0, 0]

@@ -29,8 +29,8 @@ cdef void store_standard_scales(Table table, Scaling scaling, double* to) noexce
                 scale = load(codes.scales + c * STRIP + row)
                 if scaling.is_scaled[c]:
                     sign = load(codes.scales + scaling.plain * STRIP + row)
-                    scale -= sign * of_levels(codes, c, row, scaling.centres)
-                    scale *= of_levels(codes, c, row, scaling.units)
+                    scale -= sign * of_levels(codes, c * STRIP + row, scaling.centres)
+                    scale *= of_levels(codes, c * STRIP + row, scaling.units)
                 store(to + c * STRIP + row, where(is_live(table.rows, strip * STRIP + row), scale))
         to += scale_pitch(codes)
 

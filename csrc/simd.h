@@ -45,6 +45,9 @@ enum { NARROW_SETS = 4, WIDE_SETS = 8, GENERAL_SETS = 4, TILE_VECTORS = 2, LONE_
 enum { NARROW_SETS = 3, WIDE_SETS = 4, GENERAL_SETS = 2, TILE_VECTORS = 2, LONE_VECTORS = 4 };
 #endif
 
+/* With categories, a lone set's tile spans strips: so many rows pay for getting ready to look a category up. */
+enum { CODED_VECTORS = LANES == 8 ? 4 : LONE_VECTORS };
+
 /* Sets lie in panels of one size on every CPU (panel.pxi). A tile there is some vectors of sets by some rows. */
 enum { PANEL = 32, PANEL_VECTORS = 4, PANEL_ROWS = LANES == 8 ? 4 : 2 };
 
@@ -70,22 +73,27 @@ OP void store(double *to, vec a) { *(unaligned_vec *)to = a; }
 #define LOOKED_UP(t, at) (vec){t[at[0]], t[at[1]]}
 #endif
 OP vec look_up(const double *table, const int32_t *at) { return LOOKED_UP(table, at); }
-/* The same, for short places from `first` to before `stop`. A few entries fit in registers, where a shuffle finds them. */
-OP vec look_up_among(const double *table, const uint16_t *at, int64_t first, int64_t stop) {
+OP vec look_up_short(const double *table, const uint16_t *at) { return LOOKED_UP(table, at); }
+/* Up to SHELF entries fit in four registers, where a shuffle finds them. `room` is SHELF or half of it. */
 #if defined(X86) && LANES == 8
-    if (stop - first <= 32) {
-        const uint64_t there = (UINT64_C(1) << (stop - first)) - 1;
-        const __m512i places = _mm512_cvtepu16_epi64(_mm_loadu_si128((const __m128i *)at)) - first;
-#define ENTRIES(from) _mm512_maskz_loadu_pd((__mmask8)(there >> (from)), (const void *)((uintptr_t)(table + first) + 8 * (from)))
-        const vec low = _mm512_permutex2var_pd(ENTRIES(0), places, ENTRIES(8));
-        if (stop - first <= 16) return low;
-        const vec high = _mm512_permutex2var_pd(ENTRIES(16), places, ENTRIES(24));
-        return _mm512_mask_blend_pd(_mm512_test_epi64_mask(places, _mm512_set1_epi64(16)), low, high);
-#undef ENTRIES
-    }
-#endif
-    return LOOKED_UP(table, at);
+enum { SHELF = 32 };
+OP void shelve(vec *shelf, const double *entries, int64_t count, int room) {
+    const uint64_t there = (UINT64_C(1) << count) - 1;
+    for (int i = 0; i < room / 8; i++)
+        shelf[i] = _mm512_maskz_loadu_pd((__mmask8)(there >> 8 * i), (const void *)((uintptr_t)entries + 64 * i));
 }
+OP vec from_shelf(const vec *shelf, const uint16_t *at, int64_t first, int room) {
+    const __m512i places = _mm512_cvtepu16_epi64(_mm_loadu_si128((const __m128i *)at)) - first;
+    const vec low = _mm512_permutex2var_pd(shelf[0], places, shelf[1]);
+    if (room < SHELF) return low;
+    const vec high = _mm512_permutex2var_pd(shelf[2], places, shelf[3]);
+    return _mm512_mask_blend_pd(_mm512_test_epi64_mask(places, _mm512_set1_epi64(16)), low, high);
+}
+#else
+enum { SHELF = 0 };
+OP void shelve(vec *shelf, const double *entries, int64_t count, int room) {}
+OP vec from_shelf(const vec *shelf, const uint16_t *at, int64_t first, int room) { return splat(0); }
+#endif
 /* Four numbers at once, whatever the vector's width. The compiler does not find this by itself. */
 typedef double four_doubles __attribute__((vector_size(32), aligned(8)));
 #define FOUR(from) (four_doubles){from[0], from[1], from[2], from[3]}

@@ -83,6 +83,14 @@ cdef inline void prefetch_half(Table table, size row, size ahead, int half) noex
             prefetch_codes(codes_at(table.codes, row), ahead)
 
 
+cdef inline void prefetch_tile(Table table, size row, int vectors) noexcept nogil:
+    """With categories, looking up is slow enough to let memory stand idle."""
+    cdef int v
+    for v in range(vectors):
+        prefetch_half(table, row + v * LANES, 16 * STRIP, 0)
+        prefetch_half(table, row + v * LANES, 16 * STRIP, 1)
+
+
 cdef inline vec is_live(size rows, size row) noexcept nogil:
     """A mask of the lanes, from `row` on, that are not padding."""
     return less(lane_numbers(), splat(rows - row))

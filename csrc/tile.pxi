@@ -16,15 +16,14 @@ cdef inline bint score_tile(
     cdef vec nearest[2]
     cdef vec value
     cdef size left = table.rows
-    cdef int part, k, v
+    cdef int parts = max(1, STRIP // (vectors * LANES)), strips = parts * vectors * LANES // STRIP, part, k, v
     nearest[0] = nearest[1] = splat(INFINITY)
     for k in range(sets):
         sums[k] = splat(0)
     while left > 0:
-        if table.codes.categories:  # looking up is slow enough to let memory stand idle
-            prefetch_half(table, 0, 16 * STRIP, 0)
-            prefetch_half(table, 0, 16 * STRIP, 1)
-        for part in range(STRIP // (vectors * LANES)):
+        if table.codes.categories:
+            prefetch_tile(table, 0, vectors)
+        for part in range(parts):
             miss_tile(table, weights, sets, vectors, loss.shape == MEASURED, r, rounding)
             if padded:  # every loss of a zero miss is zero
                 for v in range(vectors):
@@ -41,14 +40,14 @@ cdef inline bint score_tile(
                     if loss.shape == LARGEST:
                         sums[k] = vmax(sums[k], value)
                     elif table.weighted:
-                        sums[k] = vfma(value, load(table.data + (table.features + 1) * STRIP + v * LANES), sums[k])
+                        sums[k] = vfma(value, load(row_at(table, v * LANES) + (table.features + 1) * STRIP), sums[k])
                     else:
                         sums[k] += value
             table.data += vectors * LANES
             table.codes = codes_on(table.codes, vectors * LANES)
             left -= vectors * LANES
-        table.data += table.pitch - STRIP
-        table.codes = codes_on(table.codes, (table.codes.categories - 1) * STRIP)
+        table.data += strips * (table.pitch - STRIP)
+        table.codes = codes_on(table.codes, strips * (table.codes.categories - 1) * STRIP)
     if loss.shape == GENERAL and mask_bits(less(vmin(nearest[0], nearest[1]), splat(loss.doubt))):
         return False
     for k in range(sets):
@@ -115,20 +114,22 @@ cdef inline void score_by_width(Job job, bint weighted) noexcept nogil:
 
 
 cdef inline void score_as(int shape, Job job) noexcept nogil:
-    cdef Table last = rows_from(job.table, job.table.rows // STRIP * STRIP, STRIP)
+    cdef int vectors = CODED_VECTORS if shape < GENERAL else LONE_VECTORS
+    cdef size whole = max(<size>STRIP, vectors * LANES) if job.table.codes.categories else STRIP
+    cdef Table last = rows_from(job.table, job.table.rows & -whole, whole)
     job.loss.shape = shape
     job.table.rows -= last.rows
     if job.table.rows and job.table.codes.categories:  # many sets go by panels instead
         if job.table.codes.is_long or job.table.codes.scales:
-            score_tiles(job, job.table.features, 1, LONE_VECTORS, False)
+            score_tiles(job, job.table.features, 1, vectors, False)
         else:
             job.table.codes.is_long, job.table.codes.scales = False, NULL
-            score_tiles(job, job.table.features, 1, LONE_VECTORS, False)
+            score_tiles(job, job.table.features, 1, vectors, False)
     elif job.table.rows and job.table.weighted and shape != LARGEST:
         score_by_width(job, True)
     elif job.table.rows:
         score_by_width(job, False)
-    if last.rows:  # a strip with padding has a tile of its own, which keeps the masking out of the others
+    if last.rows:  # the rows that fill no tile have one of their own, which keeps the masking out of the others
         job.table = last
         score_tiles(job, last.features, 1, LONE_VECTORS, True)
 
@@ -177,7 +178,7 @@ SCORERS[:] = [
 
 
 cdef inline size tile_rows(Table table) noexcept nogil:
-    return STRIP * max(8, min(64, 3072 // table.pitch))
+    return STRIP * (max(8, min(64, 3072 // table.pitch)) & (-2 if table.codes.categories else -1))  # whole tiles
 
 
 cdef double largest_rounding(Table batch, const double* weights) noexcept nogil:

@@ -15,6 +15,8 @@ cdef extern from "simd.h" nogil:
         GRAM_TILE
         TILE_VECTORS
         LONE_VECTORS
+        CODED_VECTORS
+        SHELF
         PANEL_VECTORS
         PANEL
         PANEL_ROWS
@@ -22,7 +24,9 @@ cdef extern from "simd.h" nogil:
     vec load(const double* source)
     void store(double* to, vec a)
     vec look_up(const double* table, const int32_t* at)
-    vec look_up_among(const double* table, const uint16_t* at, int64_t first, int64_t stop)
+    vec look_up_short(const double* table, const uint16_t* at)
+    void shelve(vec* shelf, const double* entries, int64_t count, int room)
+    vec from_shelf(const vec* shelf, const uint16_t* at, int64_t first, int room)
     void add_four(double* to, const double* source)
     void add_four_scaled(double* to, const double* once, const double* twice, double scale)
     void prefetch(const double* source, Py_ssize_t doubles_on)
