@@ -73,7 +73,7 @@ def best(orders: Orders, candidates: Any, loss: Any, *, top: int = 1, threads: i
             indices = np.arange(len(sets)) if each in scores else contenders(seen, sets, each, top, threads)
             found = scores[each] if each in scores else score(seen, sets[indices], each, threads)
             indices, found = _ranked(seen, sets, each, indices, found, top, threads)
-            winners = tuple(Weights.of(orders.schema, one) for one in orders.schema.in_slots(given[indices]))
+            winners = tuple(Weights.of(orders.schema, one) for one in orders.schema.in_slots(given.table(indices)))
             results[each.name] = Best(each.name, indices, found, winners)
     return {each.name: results[each.name] for each in losses} if is_list else results[loss]
 

@@ -20,7 +20,7 @@ def grid(orders: Orders, weights: Any, values: Mapping[str, Any]) -> Floats:
     The last name in `values` changes fastest, so the scores reshape to one axis a name.
     """
     check_orders(orders)
-    return _combinations(orders, weights, values, len(orders.names))[:]
+    return _combinations(orders, weights, values, len(orders.names)).table()
 
 
 def sparse_grid(orders: Orders, weights: Any, values: Mapping[str, Any]) -> Variations:

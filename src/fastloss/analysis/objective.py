@@ -43,8 +43,8 @@ class Objective:
                     f"with layout='columns' the shape must be ({len(self._orders.names)}, sets), not {weights.shape}"
                 )
             weights = weights.T
-        sets, single = in_order_of_names(self._orders, weights)
-        orders, sets = narrowed_if_it_pays(self._orders, sets, self._loss)
+        given, single = in_order_of_names(self._orders, weights)
+        orders, sets = narrowed_if_it_pays(self._orders, given, self._loss)
         if self._squares is None or len(sets) == 0:
             scores = score(orders, sets, self._loss, self._threads)
         else:

@@ -20,34 +20,54 @@ MAX_CANDIDATE_VALUES = 1 << 28  # sets times weights: 2 GiB
 MAX_MISS = 1e300
 
 _FLOAT64 = np.dtype(np.float64)
+_ALL = slice(None)
 
 
-class Variations:
-    """Sets in the order of the names that differ from `base` only at `positions`, kept without their full table."""
+class Sets:
+    """Sets in the order of the names, one to a row of `values`."""
 
-    def __init__(self, base: Floats, positions: Ints, values: Floats) -> None:
-        self.base, self.positions, self.values = base, positions, values
+    def __init__(self, values: Floats) -> None:
+        self.values = values
 
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, rows: slice | Ints) -> Floats:
+    def table(self, rows: slice | Ints = _ALL) -> Floats:
+        return self.values[rows]
+
+    def columns(self, positions: Ints) -> Floats:
+        return self.values.take(positions, 1)
+
+    def varying(self) -> Ints:
+        """The positions of the weights that may differ between the sets."""
+        return np.flatnonzero(kernel.active.varying(np.require(self.values, requirements=("C", "A"))))
+
+
+class Variations(Sets):
+    """Sets that differ from `base` only at `positions`, kept without their full table."""
+
+    def __init__(self, base: Floats, positions: Ints, values: Floats) -> None:
+        self.base, self.positions, self.values = base, positions, values
+
+    def table(self, rows: slice | Ints = _ALL) -> Floats:
         check_set_count(len(values := self.values[rows]), len(self.base))
         sets = np.tile(self.base, (len(values), 1))
         sets[:, self.positions] = values
         return sets
 
-    def take(self, positions: Ints, axis: int) -> Floats:
-        """Some columns, as an array's method gives them."""
+    def columns(self, positions: Ints) -> Floats:
         own = dict(zip(self.positions.tolist(), self.values.T, strict=True))
         columns = [own.get(at, np.broadcast_to(self.base[at], len(self))) for at in positions.tolist()]
-        return np.stack(columns, axis) if columns else np.empty((len(self), 0))
+        return np.stack(columns, 1) if columns else np.empty((len(self), 0))
+
+    def varying(self) -> Ints:
+        return self.positions
 
 
 def as_sets(orders: Orders, weights: Any) -> tuple[Floats, bool]:
     """A checked (sets, slots) array, and whether `weights` was one set rather than a list of them."""
     sets, single = in_order_of_names(orders, weights)
-    return checked_slots(orders, sets[:]), single
+    return checked_slots(orders, sets.table()), single
 
 
 def checked_slots(orders: Orders, sets: Floats) -> Floats:
@@ -56,7 +76,7 @@ def checked_slots(orders: Orders, sets: Floats) -> Floats:
     return sets
 
 
-def in_order_of_names(orders: Orders, weights: Any) -> tuple[Floats | Variations, bool]:
+def in_order_of_names(orders: Orders, weights: Any) -> tuple[Sets, bool]:
     """Like `as_sets`, with a column for each of the orders' names, and with only the shape checked."""
     check_orders(orders)
     schema = orders.schema
@@ -72,7 +92,7 @@ def in_order_of_names(orders: Orders, weights: Any) -> tuple[Floats | Variations
         )
     sets = weights[None] if single else weights
     check_set_count(len(sets), count)
-    return sets, single
+    return Sets(sets), single
 
 
 def as_one_set(orders: Orders, weights: Any) -> Floats:
