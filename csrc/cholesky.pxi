@@ -32,20 +32,30 @@ cdef inline double leading_weight(Leaders leaders, size i) noexcept nogil:
     return leaders.factors[leaders.rows[i]] * (codes.scales[0] * codes.scales[0] if codes.scales else 1)
 
 
-cdef double factorise(double* matrix, size count, const double* diagonal, double floor) noexcept nogil:
+cdef double factorise(double* matrix, size count, const double* diagonal, double floor, int64_t* firsts) noexcept nogil:
     """In place, with the reciprocals of the pivots on the diagonal. Returns the least pivot over its `diagonal` entry.
 
     A column for which that is below `floor` depends on the earlier ones, as far as rounding can tell.
     Its unknown then stays at zero (Wright, 1999), as it does if its entry is zero.
+
+    The zeros that begin a row stay, so they are skipped: a slope beside its own category leaves little else.
+    `firsts` is room for where they end.
     """
-    cdef size top = 0, i, j
+    cdef size top = 0, first, i, j
     cdef double pivot, least = 1
     cdef double* row
+    for i in range(count):
+        first = 0
+        while first < i and matrix[i * count + first] == 0:
+            first += 1
+        firsts[i] = first
     while top < count:  # a few rows at a time share their reading of the rows above
         for j in range(min(top + 16, count)):
             for i in range(max(top, j), min(top + 16, count)):
-                row = matrix + i * count
-                pivot = row[j] - dot(row, matrix + j * count, j)
+                row, first = matrix + i * count, max(firsts[i], firsts[j])
+                if first > j:
+                    continue
+                pivot = row[j] - dot(row + first, matrix + j * count + first, j - first)
                 if i > j:
                     row[j] = pivot * matrix[j * count + j]
                 elif diagonal[j] > DBL_MIN:
@@ -67,8 +77,9 @@ cdef void substitute(const double* factor, size count, double* x) noexcept nogil
 
 
 def independent_columns(double[:, ::1] matrix, const double[::1] diagonal, double floor):
+    cdef int64_t[::1] firsts = np.empty(matrix.shape[0], np.int64)
     with nogil:
-        factorise(&matrix[0, 0], matrix.shape[0], &diagonal[0], floor)
+        factorise(&matrix[0, 0], matrix.shape[0], &diagonal[0], floor, &firsts[0])
     return np.diagonal(matrix) > 0
 
 
@@ -220,7 +231,7 @@ cdef class Cholesky:
             self.store_complement(&gram[0], ridge, leaders)
             for i in range(leaders.count):
                 self.add_to_border(&gram[0], leaders.table, leaders.rows[i], leading_weight(leaders, i))
-            least = factorise(self.factor, self.rest, self.diagonal + self.layout.eliminated, floor)
+            least = factorise(self.factor, self.rest, self.diagonal + self.layout.eliminated, floor, self.places)
             for i in range(self.layout.eliminated):
                 least = least if self.diagonal[i] else 0
         return least
