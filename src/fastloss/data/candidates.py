@@ -14,13 +14,16 @@ from ..engine.block import Floats, Ints
 from .arrays import as_array
 from .orders import Orders, check_orders
 from .schema import Schema, listing
-from .weights import Weights
+from .weights import Weights, unwrapped
 
 MAX_CANDIDATE_VALUES = 1 << 28  # sets times weights: 2 GiB
 MAX_MISS = 1e300
 
 _FLOAT64 = np.dtype(np.float64)
 _ALL = slice(None)
+_IF_PREDICTIONS = (
+    ". If they are predictions, read their column among the features, and give its name to audit or compare"
+)
 
 
 class Sets:
@@ -86,7 +89,7 @@ def in_order_of_names(orders: Orders, weights: Any) -> tuple[Sets, bool]:
         weights = _to_array(schema, weights)
     count, single = len(schema.names), weights.ndim == 1
     if weights.ndim not in (1, 2) or weights.shape[-1] != count:
-        hint = "; many sets go one to a row" if weights.ndim == 2 else ""
+        hint = "; many sets go one to a row" if weights.ndim == 2 else _IF_PREDICTIONS * (weights.size > 10 * count)
         raise ValueError(
             f"a set needs {count} weights ({listing(schema.names)}), but the shape given is {weights.shape}{hint}"
         )
@@ -105,7 +108,7 @@ def as_one_set(orders: Orders, weights: Any) -> Floats:
 
 def check_varied(orders: Orders, weights: Any, names: Collection[str]) -> None:
     """Call it before giving new values to some of a set's weights."""
-    if isinstance(weights, Weights):
+    if isinstance(weights := unwrapped(weights), Weights):
         weights.check_unmoved(orders.schema, names)
 
 
@@ -172,12 +175,23 @@ def by_name(weights: Any) -> dict[str, Any]:
     return dict(zip(_positions(weights.keys()), (value for _, value in weights.items()), strict=True))
 
 
+def check_not_predictions(weights: Any, schema: Schema) -> None:
+    """A pandas Series names weights by its index, so one of which no label is a weight holds something else."""
+    labels = list(weights.index[:1000]) if hasattr(weights, "iloc") else []
+    is_odd = labels and (len(weights) > len(schema.names) or not isinstance(labels[0], str))
+    if is_odd and not any(schema.has_weight(str(each)) for each in labels):
+        raise ValueError(
+            f"this Series has {len(weights):,} values, and its index names none of the weights "
+            f"{listing(schema.names)}. If they are weights in that order, pass .to_numpy(){_IF_PREDICTIONS}"
+        )
+
+
 def _to_array(schema: Schema, weights: Any) -> Floats:
-    if is_named(weights):
+    if is_named(weights := unwrapped(weights)):
         return real_numbers(_in_order(schema, weights), "the weights").T
     if isinstance(weights, list | tuple):
-        if any(type(each) not in (float, list) and is_named(each) for each in weights):
-            weights = [_in_order(schema, each) if is_named(each) else each for each in weights]
+        if any(type(each) not in (float, list) and is_named(unwrapped(each)) for each in weights):
+            weights = [_in_order(schema, each) if is_named(each) else each for each in map(unwrapped, weights)]
     elif hasattr(weights, "iloc") and (table := np.asarray(weights)).dtype.kind == "f":
         # pandas is slow to hand over columns one by one, and a category may give it 100,000.
         return real_numbers(table[:, _in_order(schema, _positions(weights.columns))], "the weights")
@@ -195,6 +209,7 @@ def _positions(names: Collection[Any]) -> dict[str, int]:
 
 
 def _in_order(schema: Schema, weights: Mapping[str, Any]) -> list[Any]:
+    check_not_predictions(weights, schema)
     values = weights.rebased(schema) if isinstance(weights, Weights) else by_name(weights)
     if tuple(values) == schema.names:
         return list(values.values())

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..engine.block import Floats
-from .candidates import as_one_set, by_name, is_named
+from .candidates import as_one_set, by_name, check_not_predictions, is_named
 from .orders import Orders, check_orders
 from .schema import listing
 from .weights import Weights, unwrapped
@@ -36,12 +36,13 @@ def as_pair(orders: Orders, a: Any, b: Any) -> Floats:
 def _completed(orders: Orders, side: Any, other: Any) -> Any:
     if isinstance(side, str) or not is_named(side):
         return side
-    schema = orders.schema
+    check_not_predictions(side, schema := orders.schema)
     side = side if isinstance(side, Weights) else Weights(by_name(side))
     named = set(schema.names)
     if isinstance(other, str):
         named = {other}
     elif is_named(other):
+        check_not_predictions(other, schema)
         named = set(by_name(other))
         named.update(name for each in getattr(other, "categories", ()) for name in schema.names_of(each))
     for feature, category in schema.categories.items():

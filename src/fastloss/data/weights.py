@@ -14,7 +14,9 @@ import numpy as np
 
 from ..engine.block import Floats
 from ..saving import replacing
-from ..show.text import first_and_last, weight_table
+from ..show.parts import Column, Part, Table, of_weights
+from ..show.result import Result
+from ..show.text import first_and_last
 from . import handover, rebasing
 from .handover import Summand
 from .schema import INTERCEPT, Category, Schema
@@ -22,7 +24,7 @@ from .terms import IsColumn, Level, Term, parse_weight_name
 from .weights_file import Contents, FittedOn, decoded, encoded
 
 
-class Weights(Mapping[str, float]):
+class Weights(Mapping[str, float], Result):
     """Weights by name. `np.asarray` gives them in order, and `weights[0]` the first.
 
     `categories` remembers the levels and baseline of each category, so that the set also scores orders whose levels
@@ -129,11 +131,11 @@ class Weights(Mapping[str, float]):
     def __repr__(self) -> str:
         return f"Weights({{{first_and_last([f'{name!r}: {value!r}' for name, value in self._values.items()])}}})"
 
-    def __str__(self) -> str:
-        rows = self.with_baselines()
-        return weight_table(
-            ["weight", "value"], list(rows), ["baseline" if each is None else each for each in rows.values()]
-        )
+    def _table(self) -> Table:
+        return Table([Column("weight", self.names), Column("value", np.array(self))])
+
+    def _parts(self, digits: int) -> list[Part]:
+        return [of_weights(self.with_baselines())]
 
     def with_baselines(self) -> dict[str, float | None]:
         """The weights to show: each baseline stands before its category's levels, with no value."""
