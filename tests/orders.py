@@ -17,8 +17,25 @@ def orders_frame(rows, seed=0):
         }
     )
     rush = 4 * frame.placed.dt.hour.between(16, 19)
-    frame["minutes"] = (8 + frame.km * (3 + (frame.zone == "West")) + rush + rng.laplace(0, 2, rows)).round(1)
+    frame["minutes"] = (8 + frame.km * (3 + (frame.zone == "West")) + rush + rng.laplace(0, 2, rows)).round(1).clip(1)
     return frame
+
+
+def by_pandas(frame, names):
+    """The columns of the weights with these names."""
+    times = frame.placed.dt
+    levels = {
+        "zone": frame.zone,
+        "hour(placed)": times.hour,
+        "weekday(placed)": times.day_name().str[:3],
+        "bin(km,2)": (frame.km // 2 * 2).astype(int),
+    }
+    levels = {name: values.astype("category").cat.rename_categories(str) for name, values in levels.items()}
+    design = np.ones((len(frame), len(names)), order="F")
+    for column, name in zip(design.T, names, strict=True):
+        for factor, _, level in (each.partition("=") for each in name.split(":") if name != "intercept"):
+            column *= (levels[factor] == level if level else frame[factor]).to_numpy()
+    return design
 
 
 def saved_as(frame, kind, folder):

@@ -12,8 +12,9 @@ from pytest import approx
 
 import fastloss as fl
 from fastloss.data.groups import grouping, labels_of
+from fastloss.engine.blas import single_threaded_blas
 
-from .orders import orders_frame, saved_as
+from .orders import by_pandas, orders_frame, saved_as
 
 FRAME = orders_frame(30_000)
 DAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
@@ -22,21 +23,6 @@ DAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 def levels_by_row(column, term, **options):
     orders = fl.read({"x": column, "y": np.zeros(len(column))}, "y", [], groups=[term], **options)
     return np.array(labels_of(orders, term))[grouping(orders, term).codes(orders.block)].tolist()
-
-
-def by_pandas(frame, name):
-    """The column of the weight called `name`."""
-    times = frame.placed.dt
-    made = {
-        "hour(placed)": times.hour,
-        "weekday(placed)": times.strftime("%a"),
-        "bin(km,2)": (frame.km // 2 * 2).astype(int),
-    }
-    column = np.ones(len(frame))
-    for factor, _, level in (each.partition("=") for each in name.split(":") if name != "intercept"):
-        values = made[factor] if factor in made else frame[factor]
-        column = column * (values.astype(str) == level if level else values)
-    return np.asarray(column, float)
 
 
 MODELS = [
@@ -55,10 +41,11 @@ def test_terms_are_the_columns_that_pandas_makes(features, kind, tmp_path):
     source = saved_as(FRAME, kind, tmp_path)
     options = {"categorical": ["zone"] if "zone" in "".join(features) else []}
     orders = fl.read(source, "minutes", features, **options)
-    design = np.column_stack([by_pandas(FRAME, name) for name in orders.names])
+    design = by_pandas(FRAME, orders.names)
     weights = np.random.default_rng(1).normal(size=len(orders.names))
     assert fl.predict(orders, weights) == approx(design @ weights, abs=1e-11)
-    least = np.linalg.lstsq(design, FRAME.minutes, rcond=None)
+    with single_threaded_blas():
+        least = np.linalg.lstsq(design, FRAME.minutes, rcond=None)
     for each in (orders, fl.stream(source, "minutes", features, **options)):
         fit = fl.fit(each, "mse")
         assert (fit.loss, fit.undetermined) == (approx(least[1][0] / len(FRAME), rel=1e-11), ())
@@ -195,7 +182,7 @@ def test_weights_score_orders_with_other_baselines(features):
     some = FRAME[
         (FRAME.zone != "East") & (FRAME.placed.dt.hour > 3) & (FRAME.placed.dt.day_of_week > 1) & (FRAME.km > 2)
     ]
-    expected = sum(value * by_pandas(some, name) for name, value in weights.items())
+    expected = by_pandas(some, weights.names) @ weights
     for orders in (fl.read(some, "minutes", features, **options), fl.read(some, "minutes", weights)):
         assert fl.predict(pickle.loads(pickle.dumps(orders)), weights) == approx(expected, abs=1e-10)
 
@@ -218,7 +205,7 @@ def test_weights_keep_their_clock():
 def test_typed_weights_bring_their_terms():
     typed = fl.Weights({"km": 3, "km:zone=West": 1, "km:lights": 0.5, "hour(placed)=17": 4})
     orders = fl.read(FRAME, "minutes", typed, unseen="baseline")
-    assert fl.predict(orders, typed) == approx(sum(value * by_pandas(FRAME, name) for name, value in typed.items()))
+    assert fl.predict(orders, typed) == approx(by_pandas(FRAME, typed.names) @ typed)
     with pytest.raises(ValueError, match=r"only one level of 'km:zone' may go without a weight.*unseen='baseline'"):
         fl.predict(fl.read(FRAME, "minutes", typed), typed)
 

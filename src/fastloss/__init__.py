@@ -7,7 +7,8 @@ from .analysis.compare import compare
 from .analysis.comparison import Comparison
 from .analysis.evaluate import evaluate
 from .analysis.explain import Explanation, explain
-from .analysis.fit import Fit, fit
+from .analysis.fit import fit
+from .analysis.fitted import Fit
 from .analysis.grid import grid
 from .analysis.objective import Objective, objective
 from .analysis.predict import predict, residuals

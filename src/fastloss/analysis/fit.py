@@ -2,66 +2,126 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from ..data.candidates import as_one_set, by_name, is_named
+from ..data.groups import Grouping, grouping
 from ..data.orders import Orders, check_orders
-from ..data.weights import Weights
+from ..data.weights import Weights, unwrapped
 from ..data.weights_file import FittedOn
 from ..engine.blas import single_threaded_blas
-from ..losses import parse_convex_loss
-from ..show import forms
-from ..show.parts import Column, Finding, Part, Table
-from ..show.result import Result
-from ..show.text import FULL, first_and_last, number
-from ..solvers.minimise import minimise
+from ..inference import sandwich
+from ..inference.dominant import Dominant, find_dominant
+from ..inference.student import t_reaches
+from ..losses import Loss, parse_convex_loss
+from ..solvers.minimise import Solution, minimise
 from ..solvers.problem import Problem
+from .fitted import Fit, Outliers, Uncertainty
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Fit(Result):
-    """`gap` bounds how far `loss` is above the true minimum.
+def fit(
+    orders: Orders,
+    loss: str,
+    *,
+    fixed: Mapping[str, Any] | None = None,
+    intervals: float | None = None,
+    cluster: str | None = None,
+    threads: int | None = None,
+) -> Fit:
+    """The exact minimiser of a convex loss, with the weights in `fixed` frozen at their values.
 
-    `undetermined` names the weights whose columns are collinear: other values of them predict the same.
+    `intervals=0.95` adds standard errors and intervals. `cluster` names a group within which orders are alike.
     """
-
-    loss_name: str
-    weights: Weights
-    loss: float
-    gap: float
-    undetermined: tuple[str, ...]
-
-    def _table(self) -> Table:
-        return Table([Column("weight", self.weights.names), Column("value", np.array(self.weights))])
-
-    def _parts(self, digits: int) -> list[Part]:
-        rows = self.weights.with_baselines()
-        weights = Table([Column("weight", list(rows)), Column("value", list(rows.values()), forms.level_weights)])
-        is_rounding = digits < FULL and self.gap <= 1e-9 * self.loss
-        nearness = "the exact minimum" if is_rounding else f"within {self.gap:.1e} of the minimum"
-        parts: list[Part] = [weights, Finding(f"{self.loss_name} is {number(self.loss, digits)}, {nearness}.")]
-        if self.undetermined:
-            names = first_and_last(self.undetermined, 20)
-            parts.append(f"Not determined, as their columns are collinear or zero: {names}. Other values fit as well.")
-        return parts
-
-
-def fit(orders: Orders, loss: str, *, fixed: Mapping[str, Any] | None = None, threads: int | None = None) -> Fit:
-    """The exact minimiser of a convex loss, with the weights in `fixed` frozen at their values."""
     check_orders(orders)
-    parsed = parse_convex_loss(loss, "exact fit")
-    if fixed is not None and not is_named(fixed):
+    parsed, schema = parse_convex_loss(loss, "exact fit"), orders.schema
+    clusters = _checked_clusters(orders, intervals, cluster)
+    if fixed is not None and not is_named(fixed := unwrapped(fixed)):
         raise TypeError("fixed must map a weight's name to its value, as in {'lights': 1.5}")
     frozen = {} if fixed is None else by_name(fixed)
-    schema = orders.schema
     start = as_one_set(orders, dict.fromkeys(orders.names, 0.0) | frozen) if frozen else np.zeros(schema.width)
     free = np.sort(np.delete(schema.slots, list(map(schema.position, frozen))) if frozen else schema.slots)
     with single_threaded_blas():
         problem = Problem(orders, start, free, parsed, threads)
-        weights, value, gap = minimise(problem, parsed)
-    fitted_on = FittedOn(schema.target, loss, orders.tally.counts.kept)
-    return Fit(loss, Weights.of(schema, weights, fitted_on), value, gap, schema.names_at(problem.undetermined))
+        solution = minimise(problem, parsed)
+        weights = Weights.of(schema, solution.weights, FittedOn(schema.target, loss, orders.tally.counts.kept))
+        found = {schema.names_at([slot])[0]: each for slot, each in find_dominant(problem, parsed).items()}
+        result = Fit(
+            loss,
+            weights,
+            solution.loss,
+            solution.gap,
+            schema.names_at(problem.undetermined),
+            {name: tuple(orders.row_numbers(each.rows).tolist()) for name, each in found.items()},
+            {name: _outliers(name, each) for name, each in found.items()},
+        )
+        if intervals is None:
+            return result
+        return _with_intervals(result, problem, parsed, solution, dict.fromkeys(frozen, "frozen"), intervals, clusters)
+
+
+def _checked_clusters(orders: Orders, intervals: Any, cluster: str | None) -> Grouping | None:
+    if intervals is None:
+        if cluster is not None:
+            raise ValueError("a cluster changes only the intervals, so ask for those too, as with a level of 0.95")
+        return None
+    if not isinstance(intervals, Real) or not 0 < float(intervals) < 1:
+        raise ValueError(f"intervals takes a level between 0 and 1, such as 0.95, not {intervals!r}")
+    clusters = None if cluster is None else grouping(orders, cluster)
+    sandwich.check_size(orders.schema, clusters)
+    return clusters
+
+
+def _with_intervals(
+    result: Fit,
+    problem: Problem,
+    loss: Loss,
+    solution: Solution,
+    held: Mapping[str, str],
+    level: float,
+    clusters: Grouping | None,
+) -> Fit:
+    """`held` are the weights that the problem may not move, each with the cause."""
+    schema, causes = problem.orders.schema, dict(held)
+    if not loss.is_mean or problem.basis.rank == 0:
+        cause = "the largest miss rests on a few orders" if problem.basis.rank else sandwich.UNDETERMINED
+        uncertainty = Uncertainty(float(level), None, None)
+        return replace(result, uncertainty=uncertainty, no_interval=dict.fromkeys(schema.names, cause) | causes)
+    errors = sandwich.standard_errors(problem, loss, solution.weights, solution.loss, clusters)
+    for cause, slots in errors.reasons.items():
+        causes |= dict.fromkeys(schema.names_at(slots), cause)
+    reaches = errors.values * t_reaches(float(level), errors.freedom)
+    columns = (
+        each[schema.slots].tolist() for each in (errors.values, solution.weights - reaches, solution.weights + reaches)
+    )
+    rows = {name: row for name, *row in zip(schema.names, *columns, strict=True) if name not in causes}
+    return replace(
+        result,
+        uncertainty=Uncertainty(float(level), clusters.name if clusters else None, errors.clusters),
+        stderr={name: error for name, (error, _, _) in rows.items()},
+        intervals={name: (low, high) for name, (_, low, high) in rows.items()},
+        no_interval={name: causes[name] for name in schema.names if name in causes},
+    )
+
+
+def _outliers(name: str, dominant: Dominant) -> Outliers:
+    values = dominant.values
+    where = (
+        [f"{name}>{_between(values[values < dominant.low].max(), dominant.low)}"] if values.min() < dominant.low else []
+    )
+    if values.max() > dominant.high:
+        where.append(f"{name}<{_between(dominant.high, values[values > dominant.high].min())}")
+    return Outliers(tuple(values.tolist()), tuple(where))
+
+
+def _between(low: float, high: float) -> str:
+    """A round number between the two, from the half of the gap that is nearer to zero."""
+    inner, gap = min(low, high, key=abs), high / 2 - low / 2
+    unit = 10.0 ** math.floor(math.log10(min(gap / 2, 10 * abs(inner) or 1)))
+    edge = (math.floor(inner / unit + 1.25) if inner == low else math.ceil(inner / unit - 1.25)) * unit
+    return f"{edge:.15g}" if low < float(f"{edge:.15g}") < high else repr(float(low + gap))

@@ -20,6 +20,7 @@ BLUE, ORANGE, RED, GREY = "#0072b2", "#e69f00", "#d55e00", "#8c8c8c"
 _VISIBLE_ANGLE = math.radians(20)
 _MOST_NAMED = 5
 _BINS = 50
+_MOST_WEIGHTS = 40
 
 Floats = NDArray[np.float64]
 Point = tuple[float, float]
@@ -147,6 +148,24 @@ def concentration(orders: Floats, carried: Floats, loss_name: str, axes: Axes) -
             axes.plot(100 * share, 100 * part, marker, color=RED, label=text)
     axes.set(xlabel="share of orders, worst first, %", ylabel=f"share of {label(loss_name)}, %")
     axes.legend(loc="lower right")
+
+
+def weights(names: Sequence[str], values: Floats, ends: Floats, axes: Axes) -> None:
+    """One above another. Of too many to name, those that are furthest from zero for their intervals."""
+    shown = np.arange(len(names))
+    if len(names) > _MOST_WEIGHTS:
+        sizes = (
+            np.abs(values) if np.isnan(ends).all() else np.nan_to_num(np.abs(values) / (np.ptp(ends, axis=1) + 1e-300))
+        )
+        shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_WEIGHTS])
+        axes.set_xlabel(f"the {_MOST_WEIGHTS} of {len(names):,} weights that stand out most")
+    places = np.arange(len(shown))
+    axes.axvline(0, color=GREY, linewidth=0.8)
+    axes.hlines(places, *ends[shown].T, color=BLUE)
+    axes.plot(values[shown], places, "o", color=BLUE, markersize=4)
+    axes.set_yticks(places, [label(names[at], 28) for at in shown.tolist()], fontsize=min(10, 240 / max(len(shown), 1)))
+    axes.set_ylim(len(shown) - 0.4, -0.6)
+    axes.grid(axis="y", color="0.92")
 
 
 def dots(count: int) -> dict[str, Any]:

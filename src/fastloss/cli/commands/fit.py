@@ -8,7 +8,7 @@ from ...losses import parse_convex_loss
 from .. import parsing
 from ..options import Shared, option
 from ..output import Report
-from .common import Files, OneLoss
+from .common import Files, OneLoss, Plot, checked_outputs
 
 
 def fit(
@@ -20,14 +20,20 @@ def fit(
     ] = None,
     fixed: Annotated[list[str] | None, option("Weights to freeze.", "NAME=VALUE,...")] = None,
     intercept: Annotated[bool, Option(help="Whether the model has an intercept.")] = True,
+    intervals: Annotated[float | None, option("Add each weight's interval at this level.", "0.95")] = None,
+    cluster: Annotated[str | None, option("Groups whose orders are alike, such as week(placed).", "GROUP")] = None,
+    plot: Plot = None,
     save: Annotated[str | None, option("Save the weights as JSON.", "FILE")] = None,
 ) -> Report:
     """Find the weights with exactly the least loss."""
     name = parse_convex_loss(loss, "exact fit").name
+    checked_outputs(plot, None)
     frozen = parsing.assignments(*fixed or ())
     chosen = None if features is None else parsing.names(features)
-    orders = shared.open(files, chosen, intercept, shared.categories, [save])
-    result = fl.fit(orders, name, fixed=frozen, threads=shared.threads)
+    orders = shared.open(files, chosen, intercept, shared.categories, [save, plot], [cluster] if cluster else [])
+    result = fl.fit(orders, name, fixed=frozen, intervals=intervals, cluster=cluster, threads=shared.threads)
     if save:
         result.weights.save(save)
+    if plot:
+        result.plot(plot)
     return Report(orders, result._parts(shared.digits) + [f"Saved to {save}."] * bool(save), vars(result))

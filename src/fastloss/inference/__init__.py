@@ -1,0 +1,1 @@
+"""How far a fit can be trusted: its weights' standard errors, and rows that own a weight."""

@@ -1,0 +1,123 @@
+"""Finds the few rows that hold nearly all of a feature's variation, such as a distance in metres among kilometres.
+
+A fit passes through such a row, so it owns the weight and yet has no miss to show for it.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ..engine.block import STRIP, Block, Floats, Ints
+from ..engine.scan import Operation, add
+from ..losses import Loss
+from ..solvers.problem import Problem
+
+FEWEST_ROWS = 50
+MOST_ROWS = 10
+_NEARLY_ALL = 0.9
+_FAR = 10  # times as far from the middle as any other row
+_FAR_FROM_SPARSE = 100  # the same, where the other rows' variation lies in a handful too
+
+
+class Dominant(NamedTuple):
+    rows: Ints  # ids, the farthest first
+    values: Floats
+    low: float  # the range of the other rows
+    high: float
+
+
+class _Ends(NamedTuple):
+    """The lowest and the highest values of each column, in order, a column to a row."""
+
+    values: Floats
+    ids: Ints
+
+
+def find_dominant(problem: Problem, loss: Loss) -> dict[int, Dominant]:
+    """By slot. As a rule, what the fit knows already shows that there are none, and no row is read."""
+    orders = problem.orders
+    is_weighted = loss.is_mean and orders.schema.sample_weight is not None
+    if orders.tally.rows < FEWEST_ROWS or not len(columns := _suspects(problem, is_weighted)):
+        return {}
+    lanes = np.sort(
+        orders.scan([Operation(partial(_lanes, columns), np.maximum, 30 * len(columns))], problem.threads)[0]
+    )
+    # The range of all the rows, and one that is no wider than what ten rows at either end leave.
+    whole, inner = lanes[..., -1].sum(axis=0), lanes[..., -MOST_ROWS - 1].sum(axis=0)
+    if not len(columns := columns[whole / _FAR > inner / 2]):
+        return {}
+    operation = Operation(partial(_ends, columns), _merge, 200 * len(columns), most_rows=1 + (1 << 21) // len(columns))
+    values, ids = orders.scan([operation], problem.threads)[0]
+    middles = values[:, MOST_ROWS] / 2 + values[:, MOST_ROWS + 1] / 2
+    distances = np.abs(values - middles[:, None])
+    ranked = -np.sort(-distances, axis=1)[:, : MOST_ROWS + 1]
+    is_gap = (ranked[:, :-1] / _FAR > ranked[:, 1:]) & (ranked[:, 1:] > 0)
+    found = {}
+    for at in np.flatnonzero(is_gap.any(axis=1)).tolist():
+        count = int(np.flatnonzero(is_gap[at])[-1]) + 1
+        order, reach = np.argsort(-distances[at], kind="stable"), ranked[at, count]
+        summarise = partial(_squares, int(columns[at]), middles[at], reach, is_weighted)
+        weight, total, squares, of_far, spread = orders.scan([Operation(summarise, add, 200)], problem.threads)[0]
+        holds_nearly_all = of_far * (1 - _NEARLY_ALL) > _NEARLY_ALL * (squares - total * total / weight)
+        if holds_nearly_all and (spread > 3 or ranked[at, count - 1] / _FAR_FROM_SPARSE > reach):
+            far, others = order[:count], values[at, order[count:]]
+            found[orders.schema.levels + int(columns[at])] = Dominant(
+                ids[at, far], values[at, far], others.min(), others.max()
+            )
+    return found
+
+
+def _suspects(problem: Problem, is_weighted: bool) -> Ints:
+    """The free numbers whose largest value could be such a row."""
+    first, last, bounds = problem.orders.schema.levels, problem.orders.schema.width - 1, problem.orders.tally.bounds
+    slots = problem.free[(problem.free >= first) & (problem.free < last)]
+    sizes, heaviest = problem.sizes[slots], bounds[-1] if is_weighted else 1.0
+    # A row of the basis is as long as one over what the other columns leave of this one, which is below its spread.
+    with np.errstate(all="ignore"):
+        farthest = np.square(problem.basis.dense[slots] * (bounds[slots] + sizes)[:, None]).sum(axis=1)
+    is_clear = (farthest > 0) & (MOST_ROWS * heaviest * farthest < _NEARLY_ALL * problem.total_weight)
+    return slots[~is_clear] - first
+
+
+def _lanes(columns: Ints, block: Block) -> Floats:
+    """For each column and each place in a strip: half its highest value, and half its lowest, negated."""
+    whole, rest = divmod(block.rows, STRIP)
+    strips = block.strips[:, columns[0] : columns[-1] + 1]
+    lanes = np.array([strips[:whole].max(axis=0, initial=-np.inf), -strips[:whole].min(axis=0, initial=np.inf)])
+    if rest:
+        np.maximum(lanes[..., :rest], [strips[-1, :, :rest], -strips[-1, :, :rest]], out=lanes[..., :rest])
+    return lanes[:, columns - columns[0]] / 2
+
+
+def _ends(columns: Ints, block: Block) -> _Ends:
+    values = block.strips[:, columns].transpose(1, 0, 2).reshape(len(columns), -1)[:, : block.rows]
+    places = _outermost(values)
+    return _Ends(np.take_along_axis(values, places, axis=1), block.ids_of(places))
+
+
+def _merge(a: _Ends, b: _Ends) -> _Ends:
+    values, ids = np.hstack([a.values, b.values]), np.hstack([a.ids, b.ids])
+    places = _outermost(values)
+    return _Ends(np.take_along_axis(values, places, axis=1), np.take_along_axis(ids, places, axis=1))
+
+
+def _outermost(values: Floats) -> Ints:
+    count = MOST_ROWS + 1
+    places = values.argsort(axis=1)
+    return places if values.shape[1] <= 2 * count else np.hstack([places[:, :count], places[:, -count:]])
+
+
+def _squares(column: int, middle: float, reach: float, is_weighted: bool, block: Block) -> Floats:
+    """In units of `reach`. Of the rows within it: their weight, sum and squares. Then the others' squares, and the
+    unweighted squares of those within.
+    """
+    with np.errstate(over="ignore"):
+        distances = block.column(column) - middle
+        is_within, distances = np.abs(distances) <= reach, distances / reach
+        weights = block.row_weights() if is_weighted else np.ones(block.rows)
+        squares = np.square(distances)
+        sums = [each[is_within].sum() for each in (weights, weights * distances, weights * squares)]
+        return np.array([*sums, (weights * squares)[~is_within].sum(), squares[is_within].sum()])
