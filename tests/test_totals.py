@@ -38,6 +38,7 @@ SOUTH = "South,2,21\nSouth,7,30\n"
         "*Overall,15,65\n" + NORTH,
         "A1,1,10\nA2,2,20\nA3,3,30\n*合计总数,6,60\n",
         "North,1.3,11.3\nNorth,2.3,12.3\nNorth,3.3,13.3\nNorth,4.3,14.3\nNorth,5.3,15.3\n*Rounded,16.5,66.7\n",
+        NAMES + "*Sum,25,125\n" + NAMES + "*Sum,25,125\n*Region,50,250\n*Country,50,250\n",
         # Above their groups
         "*North,15,65\n" + NORTH + "*South,9,51\n" + SOUTH,
         "*All,24,116\n*South,9,51\n" + SOUTH + "*North,15,65\n" + NORTH,

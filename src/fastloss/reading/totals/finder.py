@@ -50,7 +50,7 @@ class _Account:
             return shared, self.streak + 1, max(min(self.streak + 2, TITLE) - bits, 0)
         if self.streak >= _HABIT:
             return self.marks, self.streak, -min(self.streak, 6)
-        return marks, 1, 0
+        return marks, 1, -3 * (self.streak > 1)
 
 
 class TotalsFinder:
