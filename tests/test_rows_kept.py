@@ -1,6 +1,7 @@
 """No row is lost or invented: headers, folders, workbooks, encodings, and files that change."""
 
 import os
+import zipfile
 from unittest import mock
 
 import numpy as np
@@ -193,6 +194,22 @@ def test_a_row_of_error_cells_is_counted(tmp_path):
     assert fl.read(path, "minutes", missing="drop").dropped == 1
     with pytest.raises(ValueError, match=r"line 3.*missing"):
         rows_of(path)
+
+
+def test_an_opendocument_workbook(tmp_path):
+    def row(*cells):
+        return f"<table:table-row>{''.join(f'<table:table-cell {cell}/>' for cell in cells)}</table:table-row>"
+
+    text, time = 'office:value-type="string" office:string-value="{}"'.format, 'office:time-value="{}"'.format
+    error = text("") + ' table:formula="of:=1/0"'
+    rows = [text("minutes"), time("PT00H30M00S"), error, "", time("-PT00H15M00S"), time("PT26H00M00S"), text("")]
+    with zipfile.ZipFile(path := tmp_path / "a.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="a">{"".join(map(row, rows))}</table:table>')
+    with pytest.raises(ValueError, match=r"line 3.*missing"):
+        targets_of(path)
+    assert (targets_of(path, missing="drop"), fl.read(path, "minutes", missing="drop").dropped) == ([30, -15, 1560], 1)
 
 
 @pytest.mark.parametrize("corner", [(0, 0), (3, 2)])

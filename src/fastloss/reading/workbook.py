@@ -40,11 +40,7 @@ class Workbook(File):
 
     def chunks(self, request: Request, places: Mapping[str, int]) -> Iterator[Load]:
         sums = self._unstored_sums(request, places)
-        lines = [
-            line
-            for line, row in enumerate(self._rows[self._header_line :], self._header_line + 1)
-            if (float in map(type, row) or any(_texts(row))) and line not in sums
-        ]
+        lines = [line for line in self._filled_lines() if line not in sums]
         cells = {name: [self._rows[line - 1][at] for line in lines] for name, at in places.items()}
         evidence = Evidence(self.name)
         for name, column in cells.items():
@@ -66,6 +62,15 @@ class Workbook(File):
             decimal,
             lambda row: _texts(self._rows[lines[row] - 1]),
         )
+
+    def _filled_lines(self) -> list[int]:
+        rows = list(enumerate(self._rows[self._header_line :], self._header_line + 1))
+        lines = [line for line, row in rows if float in map(type, row) or any(_texts(row))]
+        if lines and self.path.lower().endswith((".xls", ".ods")):
+            # Here calamine may show an error, or a formula with no stored result, as empty text. So are a form's
+            # spare rows shown, but those come after the orders.
+            lines = sorted({*lines, *(line for line, row in rows if line < lines[-1] and "" in row)})
+        return lines
 
     def _choose_sheet(self, request: Request) -> tuple[str, list[list[Any]]]:
         with naming(self.name, CalamineError), CalamineWorkbook.from_path(self.path) as book:
