@@ -30,6 +30,7 @@ from .request import Request
 from .textblocks import BadRecord, is_blank, records
 
 _DELIMITERS = ";,\t|"  # a file of one column gets the first, which leaves its decimal commas whole
+_FIRST_LINES = 12  # that are kept, to show the decimal mark
 _LEVELS = pa.dictionary(pa.int32(), pa.string())
 
 
@@ -39,6 +40,7 @@ class _Layout(NamedTuple):
     header_lines: int  # lines, and bytes of UTF-8, up to the first row
     header_bytes: int
     line_bytes: float
+    first_lines: bytes  # under the header
 
 
 class TextFile(File):
@@ -115,7 +117,8 @@ class TextFile(File):
         top = list(itertools.islice(records(head, delimiter, checked=False), None if at else 1))
         check_above([(line, cells) for line, _, cells in top], at, request, self.name)
         _, count, header = top[at]
-        return _Layout(delimiter, header, count, sum(map(len, lines[:count])), len(head) / len(lines))
+        first_lines = b"".join(lines[count : count + _FIRST_LINES])
+        return _Layout(delimiter, header, count, sum(map(len, lines[:count])), len(head) / len(lines), first_lines)
 
     def _decimal(self, request: Request, places: Mapping[str, int]) -> str:
         """Read on until some number shows which mark is the decimal one: as a rule, on the first lines."""
@@ -123,17 +126,23 @@ class TextFile(File):
             layout = self._layout(request)
             evidence = Evidence(self.name, point_by_default=layout.delimiter == ",")
             numbers = {name: at for name, at in places.items() if name not in request.text_columns}
-            types = [dict.fromkeys(numbers.values(), pa.string())]
-            with suppress(BadRecord):  # it is met again, and named, when the rows are read
-                for data in self._blocks(layout, self.encoding, 2048) if numbers else ():
-                    if b"." in data or (b'"' if layout.delimiter == "," else b",") in data:
-                        columns = _parsed(data, layout, types, (), ".")
-                        for name, at in numbers.items():
-                            evidence.weigh(name, _with_marks(columns[at]))
-                        if evidence.is_enough:
-                            break
+            for texts in self._texts_with_marks(layout, list(numbers.values())) if numbers else ():
+                for name, column in zip(numbers, texts, strict=True):
+                    evidence.weigh(name, column)
+                if evidence.is_enough:
+                    break
             self._known_decimal = evidence.verdict()
         return self._known_decimal
+
+    def _texts_with_marks(self, layout: _Layout, places: list[int]) -> Iterator[list[list[str]]]:
+        """Some columns as text: on the first lines, and then in each block that may have a point or a comma there."""
+        rows = [cells for *_, cells in records(layout.first_lines, layout.delimiter, checked=False)]
+        yield [[cells[at] for cells in rows if at < len(cells)] for at in places]
+        with suppress(BadRecord):  # it is met again, and named, when the rows are read
+            for data in self._blocks(layout, self.encoding, 2048):
+                if b"." in data or (b'"' if layout.delimiter == "," else b",") in data:
+                    columns = _parsed(data, layout, [dict.fromkeys(places, pa.string())], (), ".")
+                    yield [_with_marks(columns[at]) for at in places]
 
     def _chunk(
         self,
@@ -185,13 +194,10 @@ class _Rows:
 
     def cells(self, row: int) -> list[str]:
         if row not in self._cells:
-            self._cells[row] = self._parsed(row)
+            first, last = self._span(row)
+            record = next(records(b"".join(self._lines[first - 1 : last]), self._delimiter, checked=False))
+            self._cells[row] = [cell.strip() for cell in record[2]]
         return self._cells[row]
-
-    def _parsed(self, row: int) -> list[str]:
-        first, last = self._span(row)
-        record = next(records(b"".join(self._lines[first - 1 : last]), self._delimiter, checked=False))
-        return [cell.strip() for cell in record[2]]
 
 
 def _with_marks(column: pa.Array) -> list[str]:
