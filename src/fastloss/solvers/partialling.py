@@ -87,7 +87,7 @@ class Partialled:
 def _lengths(fits: Floats, sums: Floats) -> Floats:
     """The root mean square of each fit's predictions, without overflow."""
     units = np.maximum(np.abs(fits).max(axis=1, keepdims=True), 1e-300)
-    lengths: Floats = units[:, 0] * np.sqrt(np.abs((fits / units * (sums / units)).sum(axis=1)))
+    lengths: Floats = np.sqrt(units[:, 0]) * np.sqrt(np.abs((fits / units * sums).sum(axis=1)))
     return lengths
 
 
