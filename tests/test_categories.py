@@ -314,3 +314,12 @@ def test_a_faint_curvature_chooses_among_the_minima_of_a_kink(loss, seed):
     X, categories = rng.lognormal(size=(3000, 1)), [(count, rng.integers(count, size=3000)) for count in (500, 50)]
     y = 100 + 2 * X[:, 0] + sum(rng.normal(0, 3, n)[each] for n, each in categories) + rng.normal(size=3000)
     assert_same_fit(twins_of(X, categories, y / (1 if "mse" in loss else 10)), loss)
+
+
+@pytest.mark.parametrize(("loss", "unit"), [("mse", 1), ("rmse", 1e-200)])
+def test_a_huge_weight_of_an_empty_level_changes_no_score_of_a_grid(loss, unit):
+    X, y, _ = deliveries(500, 1)
+    orders, axes = coded.as_codes(X, [(3, np.arange(500) % 2)], unit * y), {"x0": unit * np.arange(50)}
+    with forcing.shortcuts():
+        ours, theirs = (fl.evaluate(orders, fl.grid(orders, [0, unit, w, 0], axes), loss) for w in (1e200, 0))
+    assert ours == approx(theirs, rel=1e-12, abs=0)

@@ -28,6 +28,11 @@ def scaled_slots(schema: Schema) -> list[range]:
     return [slots for name, slots in schema.level_slots.items() if name in getattr(schema, "scaled", ())]
 
 
+def has_loose_bounds(orders: Orders) -> bool:
+    """Whether the bounds in its tally may lie far above the columns' largest magnitudes."""
+    return isinstance(orders, Narrowed) or bool(scaled_slots(orders.schema))
+
+
 def narrowing(weights: Floats, kept: Ints) -> Floats:
     """The projection to the `kept` slots' columns, and what the other `weights` leave of the target.
 
@@ -110,13 +115,15 @@ class Narrowed(Orders):
             return self
         strips = new_strips(block.rows, len(self.schema.columns))
 
-        def fill(section: Block) -> None:
-            kernel.active.project(section, self._matrix, strips[section.ids[0] // STRIP :])
+        def fill(section: Block) -> Floats:
+            out = strips[section.ids[0] // STRIP :]
+            kernel.active.project(section, self._matrix, out)
+            return kernel.active.measure(Block(out, section.rows))
 
-        operation = Operation(fill, lambda a, b: None, 40 * len(self._matrix))
-        scan_block(block._replace(ids=range(block.rows)), [operation], threads)
+        operation = Operation(fill, np.maximum, 40 * len(self._matrix), most_rows=1 << 15)  # measured in the cache
+        bounds = scan_block(block._replace(ids=range(block.rows)), [operation], threads)[0]
         narrow = Block(strips, block.rows, block.weighted, block.ids, None, self._true_terms)
-        return Dataset.from_packed(self.schema, Packed(narrow, self.tally))
+        return Dataset.from_packed(self.schema, Packed(narrow, self._orders.tally._replace(bounds=bounds)))
 
     @property
     def mean_reweighting(self) -> float:  # type: ignore[override]

@@ -13,7 +13,7 @@ import numpy as np
 
 from .. import kernel
 from ..data.candidates import with_zero_column
-from ..data.narrowed import projected
+from ..data.narrowed import has_loose_bounds, projected
 from ..data.orders import Orders
 from ..engine.block import Block, Floats
 from ..engine.scan import Operation, add, scan_block
@@ -37,7 +37,7 @@ def factor_operation(orders: Orders, matrix: Floats | None = None, weighted: boo
     """Makes the triangle of the orders' numbers, or of their projection by `matrix`."""
     features = len(orders.schema.numbers) if matrix is None else len(matrix) - 1
     known = orders.known_bounds[orders.schema.levels :]
-    bounds = known if matrix is None and known.any() else None
+    bounds = known if matrix is None and known.any() and not has_loose_bounds(orders) else None
     operation = Operation(partial(_factor, bounds, weighted), _merge, row_cost(features), 24 * features + 256, 1 << 17)
     if matrix is not None:
         return projected(operation, matrix, orders.schema.terms)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from .. import kernel
-from ..data.narrowed import scaled_slots
+from ..data.narrowed import has_loose_bounds
 from ..data.orders import Orders
 from ..engine.block import Block, Floats
 from ..engine.scan import Operation, add
@@ -26,18 +26,18 @@ def _masses(extra_weight: float, block: Block) -> Floats:
 
 
 def column_bounds(orders: Orders, threads: int | None) -> Floats:
-    """The tally's bounds, with its own for each level of a slope, where the tally may have that of them all."""
-    if not scaled_slots(orders.schema):
+    """Like the tally's bounds, but each is reached."""
+    if not has_loose_bounds(orders):
         return orders.tally.bounds
-    levels = orders.schema.levels
-    operation = Operation(_largest_scales, np.maximum, 100 * len(orders.schema.categories), 4 * levels + 256)
-    return np.append(orders.scan([operation], threads)[0], orders.tally.bounds[levels:])
+    operation = Operation(_largest, np.maximum, 100 * len(orders.schema.categories), 4 * orders.schema.levels + 256)
+    bounds: Floats = orders.scan([operation], threads)[0]
+    return bounds
 
 
-def _largest_scales(block: Block) -> Floats:
+def _largest(block: Block) -> Floats:
     (codes, scales), largest = block.code_rows(), np.zeros(block.levels)
     np.maximum.at(largest, codes.ravel(), np.abs(scales).ravel())
-    return largest
+    return np.append(largest, kernel.active.measure(block))
 
 
 def level_norms(orders: Orders, threads: int | None) -> Floats:

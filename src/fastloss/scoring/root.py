@@ -12,7 +12,7 @@ from ..data.orders import Orders
 from ..engine.block import Block, Floats
 from ..engine.scan import Operation
 from .factor import by_weight, column_norms, triangle_of
-from .masses import level_norms
+from .masses import column_bounds, level_norms
 
 _SMALLEST_SQUARED = 1e-135  # below this a miss's square loses digits to underflow
 
@@ -20,8 +20,11 @@ _SMALLEST_SQUARED = 1e-135  # below this a miss's square loses digits to underfl
 def take_roots(orders: Orders, sets: Floats, mean_squares: Floats, threads: int | None) -> None:
     """In place."""
     roots = np.sqrt(mean_squares, out=mean_squares)
-    for k in np.flatnonzero(roots < _SMALLEST_SQUARED):
-        if _too_small_to_square(orders, sets[k]):
+    if len(small := np.flatnonzero(roots < _SMALLEST_SQUARED)) == 0:
+        return
+    bounds = column_bounds(orders, threads)
+    for k in small:
+        if _too_small_to_square(bounds, sets[k]):
             total = orders.scan(
                 [Operation(partial(_magnified_squares, sets[k]), np.add, orders.schema.terms)], threads
             )[0]
@@ -43,7 +46,7 @@ def root_slopes(
 ) -> tuple[Floats, Floats]:
     """The left and right slopes, from MSE's gradient. RMSE is smooth, but where every miss is zero it is a cone."""
     root = math.sqrt(mean_square)
-    if root == math.inf or _too_small_to_square(orders, weights):
+    if root == math.inf or (root < _SMALLEST_SQUARED and _too_small_to_square(column_bounds(orders, threads), weights)):
         raise ValueError("the misses are too large or too small to square. Rescale the target")
     rounding = kernel.active.rounding_rate(orders.schema.terms) * kernel.active.miss_bound(
         weights[None], orders.tally.bounds
@@ -58,8 +61,8 @@ def root_slopes(
     return slopes, slopes
 
 
-def _too_small_to_square(orders: Orders, weights: Floats) -> bool:
-    return 0 < kernel.active.miss_bound(weights[None], orders.tally.bounds) < _SMALLEST_SQUARED
+def _too_small_to_square(bounds: Floats, weights: Floats) -> bool:
+    return 0 < kernel.active.miss_bound(weights[None], bounds) < _SMALLEST_SQUARED
 
 
 def _magnified_squares(weights: Floats, block: Block) -> float:
