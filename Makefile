@@ -26,7 +26,7 @@ test-large: .venv/with-test
 	$(BIN)/pytest -m large
 
 campaign: .venv/with-test
-	$(BIN)/python -m tests.campaign 0 130000
+	$(BIN)/python -m tests.campaign 0 140000
 	OMP_NUM_THREADS=1 $(BIN)/python -m tests.realistic 0 3000
 
 # The suite under other compilers, CPUs and versions: see scripts/portability.sh.

@@ -2,7 +2,7 @@
 
     python -m tests.campaign FIRST_SEED COUNT
 
-A seed names one case; from `CODED` on, it has categories.
+A seed names one case; from `CODED` on, it has categories, and from `SLOPED` on, slopes by level.
 `test_campaign.py` runs the first few, and every seed that ever failed.
 """
 
@@ -26,6 +26,7 @@ from .examples import CONVEX, LOSSES, SHAPES, awkward, divisible, varied
 from .rivals import rival_weights, values_to_beat
 
 CODED = 100_000
+SLOPED = 130_000
 
 
 class Case(NamedTuple):
@@ -37,15 +38,22 @@ class Case(NamedTuple):
     loss: str
     steps: np.ndarray  # for each weight, a change that moves predictions by about a typical miss
     categories: tuple = ()  # as in `coded`; X ends in their columns
+    slopes: tuple = ()  # likewise, without baselines
 
     @property
     def numbers(self):
-        return self.X.shape[1] - sum(count - 1 for count, _ in self.categories)
+        return self.X.shape[1] - sum(count - 1 for count, _ in self.categories) - sum(n for n, *_ in self.slopes)
+
+    @property
+    def features(self):
+        return self.numbers + len(self.categories) + len(self.slopes)
 
     @property
     def orders(self):
-        if self.categories:
-            return coded.as_codes(self.X[:, : self.numbers], self.categories, self.y, self.sample_weight)
+        if self.categories or self.slopes:
+            return coded.with_slopes(
+                self.X[:, : self.numbers], self.categories, self.slopes, self.y, self.sample_weight
+            )
         return fl.Dataset(self.X, self.y, sample_weight=self.sample_weight)
 
     @property
@@ -57,19 +65,21 @@ class Case(NamedTuple):
         parsed = parse_loss(self.loss)
         weights = most[-1] - most[np.isfinite(most)].min(initial=0)
         slopes = max(most.max(), 0) + (-least if parsed.relative else most[-1] if parsed.is_curved else 0)
-        return max(weights, slopes) > 278
+        # The levels of a slope share one bound, so the weight of its smallest meets the scales of its largest.
+        shared = most[-1 - sum(count for count, *_ in self.slopes) : -1]
+        spread = np.ptp(shared[np.isfinite(shared)]) if np.isfinite(shared).any() else 0
+        return max(weights, slopes, most[-1] + spread) > 278
 
     def range(self, weights):
-        return score_range(self.X, self.y, weights, self.loss, self.sample_weight, self.numbers + len(self.categories))
+        return score_range(self.X, self.y, weights, self.loss, self.sample_weight, self.features)
 
     def check(self, score, weights):
         if score != math.inf or self.range(weights)[1] < 1e150:  # infinity is allowed only near overflow
-            assert_promised(
-                score, self.X, self.y, weights, self.loss, self.sample_weight, self.numbers + len(self.categories)
-            )
+            assert_promised(score, self.X, self.y, weights, self.loss, self.sample_weight, self.features)
 
 
-def make_case(rng, has_categories, convex, most_rows):
+def make_case(rng, seed, convex, most_rows):
+    has_categories = seed >= CODED
     shape, features = rng.choice(SHAPES), rng.choice([0, 1, 1, 2, 2, 3, 3, 4, 6])
     rows = int(rng.choice([rng.integers(1, 8), rng.integers(8, 50), rng.integers(50, most_rows)], p=[0.2, 0.6, 0.2]))
     X, y, weights = awkward(shape, rows, features, rng)
@@ -99,7 +109,27 @@ def make_case(rng, has_categories, convex, most_rows):
     loss = varied(example, rng, unit * rng.choice([1e-6, 0.25, 1, 1, 300]))
     sizes = np.append(np.maximum(np.median(np.abs(X), axis=0), 1), 1)
     table = X * scales[:-1], divisible(y, loss) * unit
-    return Case(shape, *table, weights * steps, sample_weight, loss, steps / sizes, tuple(categories))
+    case = Case(shape, *table, weights * steps, sample_weight, loss, steps / sizes, tuple(categories))
+    return with_slope(case, rng, top) if seed >= SLOPED else case
+
+
+def with_slope(case, rng, top):
+    """By one of its categories or by a new one, of a number as awkward as its features."""
+    rows, new = len(case.y), (3, rng.integers(3, size=len(case.y)))
+    count, levels = [*case.categories, new][rng.integers(len(case.categories) + 1)]
+    number = awkward(rng.choice(SHAPES), rows, 1, rng)[0][:, 0]
+    units = 2.0 ** rng.integers(-top, top + 1, rng.choice([1, count])) * np.ones(count)
+    if coded.is_among(scales := number * units[levels], case.X[:, : case.numbers]):
+        return case
+    steps = case.steps[-1] / units / max(np.median(np.abs(number)), 1)
+    effects, columns = rng.normal(0, 2, count).round(rng.choice([0, 9])) * steps, levels[:, None] == np.arange(count)
+    return case._replace(
+        X=np.column_stack([case.X, columns * scales[:, None]]),
+        y=divisible(case.y + effects[levels] * scales, case.loss),
+        weights=np.insert(case.weights, -1, effects),
+        steps=np.insert(case.steps, -1, steps),
+        slopes=((count, levels, scales),),
+    )
 
 
 def candidates(case, rng):
@@ -112,8 +142,8 @@ def candidates(case, rng):
     return case.weights + moves * case.steps
 
 
-def check_evaluate(rng, has_categories):
-    case = make_case(rng, has_categories, False, 150)
+def check_evaluate(rng, seed):
+    case = make_case(rng, seed, False, 150)
     sets = candidates(case, rng)
     plain = fl.evaluate(case.orders, sets, case.loss)
     with forcing.shortcuts():
@@ -128,8 +158,8 @@ def check_evaluate(rng, has_categories):
     assert np.array_equal(scores, scores[first][same.ravel()])
 
 
-def check_best(rng, has_categories):
-    case = make_case(rng, has_categories, False, 150)
+def check_best(rng, seed):
+    case = make_case(rng, seed, False, 150)
     sets, top = candidates(case, rng), rng.choice([1, 3])
     scores = fl.evaluate(case.orders, sets, case.loss)
     with forcing.shortcuts():
@@ -141,8 +171,8 @@ def check_best(rng, has_categories):
         assert index == expected or case.range(sets[index])[0] <= case.range(sets[expected])[1]
 
 
-def check_sweep(rng, has_categories):
-    case = make_case(rng, has_categories, True, 150)
+def check_sweep(rng, seed):
+    case = make_case(rng, seed, True, 150)
     column = rng.integers(len(case.weights))
     moves = [np.linspace(-4, 4, 33), rng.standard_cauchy(40), rng.integers(-3, 4, 40)][rng.integers(3)]
     orders, values = case.orders, case.weights[column] + moves * case.steps[column]
@@ -163,8 +193,8 @@ def check_sweep(rng, has_categories):
             assert case.range(at(end + side * 1e-4 * case.steps[column]))[1] >= least[0]
 
 
-def check_exact_sweep(rng, has_categories):
-    case = make_case(rng, has_categories, False, 150)
+def check_exact_sweep(rng, seed):
+    case = make_case(rng, seed, False, 150)
     orders, column = case.orders, rng.integers(len(case.weights))
     with forcing.shortcuts():
         found = fl.sweep(orders, case.weights, orders.names[column], case.loss)
@@ -176,8 +206,8 @@ def check_exact_sweep(rng, has_categories):
     assert case.range(sets[0])[0] <= case.range(sets[fl.evaluate(orders, sets, case.loss).argmin()])[1]
 
 
-def check_fit(rng, has_categories):
-    case = make_case(rng, has_categories, True, 700)
+def check_fit(rng, seed):
+    case = make_case(rng, seed, True, 700)
     with forcing.shortcuts():
         found = fl.fit(case.orders, case.loss)
     weights = np.asarray(found.weights)
@@ -201,7 +231,7 @@ def case_of(seed):
     check = CHECKS[seed % len(CHECKS)]
     return make_case(
         np.random.default_rng(seed),
-        seed >= CODED,
+        seed,
         check in (check_sweep, check_fit),
         700 if check is check_fit else 150,
     )
@@ -213,7 +243,7 @@ def run(seed):
     kernel.use(BUILDS[seed // 10 % len(BUILDS)])
     try:
         with forcing.small_blocks() if seed // 5 % 2 else nullcontext():
-            CHECKS[seed % len(CHECKS)](rng, seed >= CODED)
+            CHECKS[seed % len(CHECKS)](rng, seed)
     except ValueError as error:
         if "overflow" not in str(error) or not case_of(seed).is_near_overflow:
             raise

@@ -17,10 +17,16 @@ ONCE_FAILED = {
     104584: "with categories, an ordinary table was refused",
     104879: "likewise",
     105288: "likewise",
+    131546: "the loose bound of a narrowed column made QR take it for zero",
+    131572: "likewise, in a copy",
+    131653: "the length of a fit of zero overflowed",
 }
 
 
-@pytest.mark.parametrize("first", [*range(0, 400, 40), *range(campaign.CODED, campaign.CODED + 240, 40)])
+@pytest.mark.parametrize(
+    "first",
+    [*range(0, 400, 40), *(kind + at for kind in (campaign.CODED, campaign.SLOPED) for at in range(0, 240, 40))],
+)
 def test_the_first_cases(first):
     assert {campaign.run(seed) for seed in range(first, first + 40)} == {"right"}
 
