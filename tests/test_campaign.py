@@ -54,6 +54,7 @@ def test_realistic_tables(seed):
         pytest.param(2220, "max", id="a slope of 1e-13 was lost beside the forces on the worst rows"),
         pytest.param(2403, "early:6.0+late:0.6000000000000001", id="lifted rows kept the steps short in a dead zone"),
         pytest.param(2621, "huber:0.005", id="a heavy row of scale 0 hid that its level was light"),
+        pytest.param(2690, "max", id="with slopes of timestamps and of a heavy tail, the solver diverged"),
     ],
 )
 def test_realistic_tables_that_were_once_refused(seed, loss):

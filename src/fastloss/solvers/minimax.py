@@ -18,7 +18,8 @@ from .problem import Problem
 from .squares import least_squares
 from .vertex import exact_weights
 
-_MOST_REJECTIONS = 6
+_MOST_REJECTIONS = 8
+_ROUNDS_FROM_ONE_START = 4  # refining cannot mend multipliers that are far off
 _UNSETTLED = 1e-6  # the most of a multiplier that a refining round may take back; they add up to 1
 _AT_MOST_ZERO = [Term(Kind.KINK, 0, 0, math.inf)]
 
@@ -34,17 +35,19 @@ def propose(problem: Problem, loss: Loss) -> Proposals:
     rejections, settled = 0, np.zeros((2, 0))
     while rejections < _MOST_REJECTIONS:  # every other round adds rows, so this ends
         settled = np.pad(settled, ((0, 0), (0, rows.rows - settled.shape[1])))
-        solver = _solved(problem, rows, weights, basis, settled.ravel())
+        solver = _solved(problem, rows, weights, basis, settled.ravel(), is_careful=rejections > 0)
         found = exact_weights(solver, np.append(problem.sizes, 1.0), rows.rows == problem.orders.tally.rows)
         weights, bound = found[:-1], -found[-1]
         worst, sizes = _worst_rows(problem, loss, weights)
         new = np.flatnonzero((sizes > bound) & ~np.isin(worst.ids, rows.ids))
         if len(new) == 0 or sizes[0] <= bound + problem.rounding(weights):
             order = np.argsort(rows.ids)
-            above, below = both = settled + solver.multipliers[0, : 2 * rows.rows].reshape(2, -1)
+            rest = np.nan_to_num(solver.multipliers[0, : 2 * rows.rows], posinf=0, neginf=0)  # it may have diverged
+            above, below = both = settled + rest.reshape(2, -1)
             yield Proposal(weights, Dual(weights, ids=rows.ids_of(order), multipliers=(above - below)[order, None]))
             basis, rejections = solver.aligned_basis(), rejections + 1
-            settled = np.maximum(both - _UNSETTLED, 0) * (rejections % 2)
+            settled = np.maximum(both / (np.abs(both).sum() or 1) - _UNSETTLED, 0)
+            settled *= rejections % _ROUNDS_FROM_ONE_START > 0
         rows = Block.joined([rows, worst.pick(new)])
 
 
@@ -56,7 +59,7 @@ def _worst_rows(problem: Problem, loss: Loss, weights: Floats) -> tuple[Block, F
     return rows._replace(ids=worst.ids), np.abs(worst.misses)
 
 
-def _solved(problem: Problem, rows: Block, anchor: Floats, basis: Basis, settled: Floats) -> Solver:
+def _solved(problem: Problem, rows: Block, anchor: Floats, basis: Basis, settled: Floats, is_careful: bool) -> Solver:
     """The linear program: minimise t, where miss - t <= 0 and -miss - t <= 0 in each row.
 
     The intercept gets a column of its own, since its sign must turn, and -t takes its place.
@@ -75,7 +78,7 @@ def _solved(problem: Problem, rows: Block, anchor: Floats, basis: Basis, settled
     if settled.any():
         linear += kernel.active.column_sums(both, both.padded(settled), False)
     program = Program(both, _AT_MOST_ZERO, both.padded(1.0)[None], start, basis, linear)
-    solver = Solver(program, Units(largest, (1 - settled.sum()) / both.rows, 1), 0.5, problem.threads)
+    solver = Solver(program, Units(largest, (1 - settled.sum()) / both.rows, 1), 0.5, problem.threads, is_careful)
     solver.run(EXACT / both.rows)
     solver.rebalance()
     return solver
