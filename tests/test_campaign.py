@@ -17,10 +17,16 @@ ONCE_FAILED = {
     104584: "with categories, an ordinary table was refused",
     104879: "likewise",
     105288: "likewise",
+    131546: "the loose bound of a narrowed column made QR take it for zero",
+    131572: "likewise, in a copy",
+    131653: "the length of a fit of zero overflowed",
 }
 
 
-@pytest.mark.parametrize("first", [*range(0, 400, 40), *range(campaign.CODED, campaign.CODED + 240, 40)])
+@pytest.mark.parametrize(
+    "first",
+    [*range(0, 400, 40), *(kind + at for kind in (campaign.CODED, campaign.SLOPED) for at in range(0, 240, 40))],
+)
 def test_the_first_cases(first):
     assert {campaign.run(seed) for seed in range(first, first + 40)} == {"right"}
 
@@ -48,6 +54,7 @@ def test_realistic_tables(seed):
         pytest.param(2220, "max", id="a slope of 1e-13 was lost beside the forces on the worst rows"),
         pytest.param(2403, "early:6.0+late:0.6000000000000001", id="lifted rows kept the steps short in a dead zone"),
         pytest.param(2621, "huber:0.005", id="a heavy row of scale 0 hid that its level was light"),
+        pytest.param(2690, "max", id="with slopes of timestamps and of a heavy tail, the solver diverged"),
     ],
 )
 def test_realistic_tables_that_were_once_refused(seed, loss):
