@@ -14,8 +14,7 @@ from ..data.weights import Weights
 from ..data.weights_file import FittedOn
 from ..engine.blas import single_threaded_blas
 from ..losses import parse_convex_loss
-from ..show import forms
-from ..show.parts import Column, Finding, Part, Table
+from ..show.parts import Column, Finding, Part, Table, of_weights
 from ..show.result import Result
 from ..show.text import FULL, first_and_last, number
 from ..solvers.minimise import minimise
@@ -39,8 +38,7 @@ class Fit(Result):
         return Table([Column("weight", self.weights.names), Column("value", np.array(self.weights))])
 
     def _parts(self, digits: int) -> list[Part]:
-        rows = self.weights.with_baselines()
-        weights = Table([Column("weight", list(rows)), Column("value", list(rows.values()), forms.level_weights)])
+        weights = of_weights(self.weights.with_baselines())
         is_rounding = digits < FULL and self.gap <= 1e-9 * self.loss
         nearness = "the exact minimum" if is_rounding else f"within {self.gap:.1e} of the minimum"
         parts: list[Part] = [weights, Finding(f"{self.loss_name} is {number(self.loss, digits)}, {nearness}.")]

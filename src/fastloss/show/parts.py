@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .forms import Form, plain
+from .forms import Form, level_weights, plain
 from .text import MOST_WEIGHTS
 
 if TYPE_CHECKING:
@@ -60,6 +60,11 @@ class Table(NamedTuple):
         if is_cut:
             lines.insert(_AT_EACH_END, [f"... {self.rows - len(shown):,} more", *[""] * (len(self.columns) - 1)])
         return lines
+
+
+def of_weights(rows: Mapping[str, float | None]) -> Table:
+    """A row for each weight, and for each baseline, whose value is None."""
+    return Table([Column("weight", list(rows)), Column("value", list(rows.values()), level_weights)])
 
 
 class Panel(NamedTuple):
