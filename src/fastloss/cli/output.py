@@ -52,7 +52,9 @@ class Report(NamedTuple):
     def write_page(self, path: str, command: str, digits: int) -> None:
         from ..show.markup import page
 
-        about = [f"{self._counts}. The target is {self.orders.schema.target}."]
+        schema = self.orders.schema
+        weighted = f" Orders are weighted by {schema.sample_weight}." * bool(schema.sample_weight)
+        about = [f"{self._counts}. The target is {schema.target}.{weighted}"]
         made = f"Made by fastloss {fastloss.__version__}: {shlex.join(['fastloss', *sys.argv[1:]])}"
         footer = ["A miss is the prediction less the actual value, so below 0 an order came late.", made]
         text = page(self.title or f"fastloss {command}", about, self.parts, footer, digits)

@@ -12,7 +12,9 @@ BRIEF, FULL = 4, 7  # digits: for the command line, notebooks and reports; and f
 
 def number(value: float, digits: int = FULL) -> str:
     """A whole part of up to `FULL` digits is never cut short."""
-    return f"{value + 0.0:.{max(digits, min(len(f'{abs(value):.0f}'), FULL))}g}"
+    if 10**digits - 0.5 <= abs(value) < 10**FULL:
+        return f"{value:.0f}"
+    return f"{value + 0.0:.{digits}g}"
 
 
 def counted(count: int, noun: str) -> str:

@@ -13,7 +13,7 @@ from ...engine.block import Floats
 from ...engine.threads import positive_count
 from ...show import canvas
 from ...show.parts import Column, Finding, Part, Picture, Table
-from ...show.text import in_words, number
+from ...show.text import in_words
 from .. import parsing
 from ..models import aligned_table, open_for
 from ..options import Shared, option
@@ -78,8 +78,8 @@ def _parts(results: list[fl.Best], sets: int, digits: int) -> list[Part]:
     if sets == 1:
         return [Table([Column("loss", names), Column("value", least)])]
     tables = [each._shown(digits)._replace(caption=f"Best of {sets:,} by {each.loss_name}") for each in results]
-    found = [f"{number(each.losses[0], digits)} in {each.loss_name} (candidate {each.indices[0]})" for each in results]
-    return [*tables, Finding(f"The least of {sets:,} sets is {in_words(found)}.")]
+    found = [f"{each.indices[0]} has the least {each.loss_name}" for each in results]
+    return [*tables, Finding(f"Of {sets:,} sets, candidate {in_words(found)}.")]
 
 
 def _open_for_table(shared: Shared, files: list[str], path: str, outputs: list[str | None]) -> tuple[Orders, Floats]:
