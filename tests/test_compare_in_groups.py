@@ -139,3 +139,18 @@ def test_a_column_is_a_side_under_its_own_name():
     assert fl.compare(orders, "eta", A, names=["theirs", "ours"]).verdict == "ours wins on mse and mae."
     with pytest.raises(ValueError, match="two different names"):
         fl.compare(orders, A, "eta", names="ab")
+
+
+def test_held_out_weeks_of_the_flights(real_data):
+    path, week = real_data / "flights.parquet", "week(time_hour)"
+    a, b = (
+        fl.fit(
+            fl.read(path, "arr_delay", ["dep_delay", "distance"], missing="drop", where=[f"{week}<40"]), loss
+        ).weights
+        for loss in ("mae", "mse")
+    )
+    later = fl.read(path, "arr_delay", a, missing="drop", groups=[week], where=[f"{week}>=40"])
+    by_default, by_week = fl.compare(later, a, b, "mae"), fl.compare(later, a, b, "mae", cluster=week)
+    assert abs(by_default.difference["mae"]) > 10 * by_default.stderr["mae"]
+    assert by_default.stretch_stderr["mae"] == approx(by_week.stderr["mae"], rel=0.2)
+    assert by_default.verdict == by_week.verdict == "Neither wins clearly: the gap in mae is within noise."
