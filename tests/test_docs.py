@@ -37,7 +37,7 @@ def test_python_examples(page):
 def test_commands(page):
     for example in re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.MULTILINE)[1:]:
         command, _, shown = example.partition("\n")
-        printed = re.sub(r"; \w+ kernel", "; avx2 kernel", run(*shlex.split(command)[1:]))
+        printed = run(*shlex.split(command)[1:])
         assert doctest.OutputChecker().check_output(shown or "...orders...", printed, FLAGS), printed
 
 
