@@ -8,9 +8,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import kernel
 from ..engine.block import STRIP, Block, Floats
+from ..engine.sampling import noise
 from ..engine.scan import ADDING_COST, THREAD_WORK, Operation, add, scan_block
 from ..losses import Kind, Term
 from .basis import Basis
@@ -21,6 +23,7 @@ _MOST_ITERATIONS = 200
 _BOLD_ITERATIONS = 40  # after these, only steps that are sure to converge
 _MOST_REFINEMENTS = 10
 _LEAST_WEIGHT = 1e-5
+_NO_WEIGHT = 1e-30
 _STIFF = 1e4  # in ordinary slopes for each ordinary miss
 _SLOT_COST = 150  # in each pass
 
@@ -79,8 +82,9 @@ class Solver:
         threads: int | None,
         is_careful: bool = False,
         proximal_c: float | None = None,
+        lifts_rows: bool = True,
     ) -> None:
-        self.program, self.units, self.threads = program, units, threads
+        self.program, self.units, self.threads, self._is_careful = program, units, threads, is_careful
         rows, count, self._pattern = program.rows, program.basis.dense.shape[1], program.basis.pattern
         self.charted = program.basis.chart(rows, program.anchor)._replace(ids=range(rows.rows))
         self.charted.strips[-1, :, (rows.rows - 1) % STRIP + 1 :] = 0
@@ -100,7 +104,7 @@ class Solver:
             *units,
             mu,
             finds_leaders,
-            _least_weights(program, units),
+            _least_weights(program, units) if lifts_rows else np.full(program.weights.shape[1], _NO_WEIGHT),
             _proximal_c(program, units) if proximal_c is None else proximal_c,
         )
         categories = self.charted.categories
@@ -150,8 +154,12 @@ class Solver:
         method = self._method
         goal = tolerance * method.mean_multiplier
         is_near = method.mu <= goal or method.mean_multiplier < 1e-14 / len(self.charted.strips)  # a loss of zero
-        is_spent = 0 < method.mu < 1e-4 * goal or self._iterations >= _MOST_ITERATIONS
+        is_spent = 0 < method.mu < 1e-4 * goal or self.has_stalled
         return (is_near and method.infeasibility <= max(tolerance, min(1e5 * tolerance, 1e-10))) or is_spent
+
+    @property
+    def has_stalled(self) -> bool:
+        return self._iterations >= _MOST_ITERATIONS
 
     @property
     def shift(self) -> Floats:
@@ -185,7 +193,7 @@ class Solver:
         if hessian is not None:
             gram += hessian
         # A ridge keeps rounding from being chased along directions in which the loss is level.
-        total = float(np.abs(self.multipliers).sum())
+        total = float(np.abs(self.multipliers).sum(where=self._moving_rows() if self._is_careful else True))
         factor = kernel.active.Cholesky(self._pattern, dense)
         factor.factorise(gram, 1e-9 * total / units.miss, 1e-15)
         last_length = math.inf
@@ -204,6 +212,12 @@ class Solver:
             self.multipliers += stiffness * self.moves(step)
             if length < 1e-13 * total:
                 break
+
+    def _moving_rows(self) -> NDArray[np.bool_]:
+        """The others add no rounding to the balance, however large their multipliers are."""
+        units = self.program.basis.units
+        moving: NDArray[np.bool_] = self.moves(units * (1 + noise(len(units)))) != 0
+        return moving
 
     def aligned_basis(self) -> Basis:
         """The basis, turned so that the directions which the rows on kinks hold fast are among its own.
@@ -258,9 +272,12 @@ def _least_weights(program: Program, units: Units) -> Floats:
     rows, least = program.rows, np.full(program.weights.shape[1], _LEAST_WEIGHT)
     if rows.weighted and program.basis.levels:
         weights = program.weights[0] / units.weight
-        lightest = kernel.active.column_sums(rows.with_scales(None), weights, False)[rows.code_rows()[0]].min(axis=1)
+        codes, scales = rows.code_rows()
+        if rows.codes and rows.codes.scales is not None:  # a row of scale 0 is not in its level's column
+            rows = rows.with_scales(np.sign(rows.codes.scales))
+        lightest = kernel.active.column_sums(rows, weights, True)[codes].min(axis=1, where=scales != 0, initial=1)
         lifted = weights[: rows.rows] / lightest.clip(1e-300, 1)
-        least[: rows.rows] = np.where(lifted > 0, np.maximum(lifted, 1e-30), _LEAST_WEIGHT)
+        least[: rows.rows] = np.where(lifted > 0, np.maximum(lifted, _NO_WEIGHT), _LEAST_WEIGHT)
     return least
 
 
