@@ -49,7 +49,7 @@ def fit(
     with single_threaded_blas():
         problem = Problem(orders, start, free, parsed, threads)
         solution = minimise(problem, parsed)
-        weights = Weights.of(schema, solution.weights, FittedOn(schema.target, loss, orders.tally.counts.kept))
+        weights = Weights.of(schema, solution.weights, FittedOn(schema.target, loss, orders.counts.kept))
         found = {schema.names_at([slot])[0]: each for slot, each in find_dominant(problem, parsed).items()}
         result = Fit(
             loss,

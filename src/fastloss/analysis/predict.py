@@ -31,7 +31,8 @@ def predict(source: Any, weights: Any, *, threads: int | None = None, **options:
     weights = weights if isinstance(weights, Weights) else Weights(by_name(weights))
     own = {name: options.pop(name) for name in ("categorical", "where", "missing", "unseen") if name in options}
     opened = Source(source, make_arguments(None, weights, options=options, **own))
-    return np.concatenate([np.empty(0), *(values for _, values, _ in predictions(opened, weights, threads))])
+    chunks = predictions(opened, opened.find_schema(threads), weights, threads)
+    return np.concatenate([np.empty(0), *(values for _, values, _ in chunks)])
 
 
 def residuals(orders: Orders, weights: Any, *, threads: int | None = None) -> Floats:

@@ -14,7 +14,7 @@ import fastloss
 from ..errors import InputError
 from ..show.text import visible
 from . import demo
-from .commands import audit, compare, explain, fit, score, sweep
+from .commands import audit, compare, explain, fit, formula, predict, score, sweep
 from .options import with_shared_options
 from .unheeded import StrictCommand
 
@@ -27,6 +27,8 @@ app = typer.Typer(
 )
 for command in (audit.audit, fit.fit, compare.compare, score.score, sweep.sweep, explain.explain):
     app.command(cls=StrictCommand)(with_shared_options(command))
+app.command(cls=StrictCommand)(with_shared_options(predict.predict, predict.UNUSED_OPTIONS))
+app.command(cls=StrictCommand)(formula.formula)
 app.command()(demo.demo)
 
 

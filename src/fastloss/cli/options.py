@@ -4,7 +4,7 @@ import dataclasses
 import inspect
 import math
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any
@@ -154,10 +154,10 @@ def _check_used(plan: "Plan") -> None:
         raise ValueError(f"the weights do not use the levels of {name!r}, so --categorical and --levels cannot name it")
 
 
-def with_shared_options(command: Callable[..., Report]) -> Callable[..., None]:
+def with_shared_options(command: Callable[..., Report], without: Collection[str] = ()) -> Callable[..., None]:
     """For Typer, a function with the command's own parameters and `Shared`'s; it prints the report."""
     own = list(inspect.signature(command).parameters.values())[1:]
-    common = list(inspect.signature(Shared).parameters.values())
+    common = [each for each in inspect.signature(Shared).parameters.values() if each.name not in without]
 
     def run(**values: Any) -> None:
         shared = Shared(**{each.name: values.pop(each.name) for each in common})

@@ -20,8 +20,10 @@ import numpy as np
 import fastloss
 
 from .. import kernel
+from ..data.batch import Counts
 from ..data.dataset import Dataset
 from ..data.orders import Orders
+from ..data.schema import Schema
 from ..engine.progress import watching
 from ..saving import check_replaceable, replacing
 from ..show.parts import Part, Table
@@ -31,10 +33,17 @@ from ..show.text import FULL, counted
 _NEGATIVE = re.compile(r"-[0-9]+(\.[0-9]+)?")
 
 
+class Passed(NamedTuple):
+    """Orders that were read once, and not kept."""
+
+    schema: Schema
+    counts: Counts
+
+
 class Report(NamedTuple):
     """What a command has found: `parts` for people, and `fields` for programs."""
 
-    orders: Orders
+    orders: Orders | Passed
     parts: Sequence[Part]
     fields: Mapping[str, Any]
     title: str = ""  # of its page, if not the command's name
@@ -44,7 +53,7 @@ class Report(NamedTuple):
         return f"{self._counts}{', streamed' * self._is_streamed}{how}\n\n{as_text(self.parts, digits)}"
 
     def as_json(self) -> str:
-        counts = self.orders.tally.counts
+        counts = self.orders.counts
         common: dict[str, Any] = {"orders": counts.kept, "dropped": counts.dropped, "filtered": counts.filtered}
         common |= {"unseen": counts.unseen, "kernel": kernel.name, "streamed": self._is_streamed}
         return json.dumps(_plain({**common, **self.fields}), allow_nan=False)
@@ -67,7 +76,7 @@ class Report(NamedTuple):
 
     @property
     def _counts(self) -> str:
-        counts, as_baseline = self.orders.tally.counts, self.orders.schema.unseen_as_baseline
+        counts, as_baseline = self.orders.counts, self.orders.schema.unseen_as_baseline
         remarks = [
             (counts.unseen * as_baseline, "of them with an unseen level, taken as the baseline"),
             (counts.filtered, "more left out by --where"),

@@ -133,6 +133,12 @@ def to_numpy(array: pa.Array, dtype: Any, fill: Any) -> NDArray[Any]:
     return np.where(_bits(validity)[window], values, fill) if array.null_count else values
 
 
+def with_nulls(values: NDArray[Any], is_valid: NDArray[np.bool_] | None = None) -> pa.Array:
+    """The inverse of `to_numpy`, for contiguous numbers. `pa.array` would import pandas too."""
+    validity = None if is_valid is None or is_valid.all() else pa.py_buffer(np.packbits(is_valid, bitorder="little"))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, pa.py_buffer(values)])
+
+
 def _bits(buffer: pa.Buffer) -> NDArray[np.uint8]:
     return np.unpackbits(np.frombuffer(buffer, np.uint8), bitorder="little")
 

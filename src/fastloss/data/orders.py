@@ -8,6 +8,7 @@ from typing import Any
 
 from ..engine.block import Block, Floats, Ints
 from ..engine.scan import Operation
+from .batch import Counts
 from .packing import Tally
 from .schema import Schema
 
@@ -24,19 +25,23 @@ class Orders(ABC):
         return self.schema.names
 
     @property
+    def counts(self) -> Counts:
+        return self.tally.counts
+
+    @property
     def dropped(self) -> int:
         """How many rows `missing="drop"` left out."""
-        return self.tally.counts.dropped
+        return self.counts.dropped
 
     @property
     def filtered(self) -> int:
         """How many rows `where` left out."""
-        return self.tally.counts.filtered
+        return self.counts.filtered
 
     @property
     def unseen(self) -> int:
         """How many rows have a level that is new to the weights that they were read for."""
-        return self.tally.counts.unseen
+        return self.counts.unseen
 
     @property
     @abstractmethod

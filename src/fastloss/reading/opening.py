@@ -5,8 +5,7 @@ from __future__ import annotations
 import itertools
 import sys
 import threading
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -16,16 +15,15 @@ import numpy as np
 from ..convert.labels import fold, label
 from ..data.batch import Batch
 from ..data.dataset import Dataset
-from ..data.packing import Packed, pack
+from ..data.packing import pack
 from ..data.schema import INTERCEPT, Schema, check_level_counts
 from ..data.stream import Stream
 from ..data.terms import Level
 from ..engine.block import Floats
 from ..engine.parts import Abandoned, DaskParts, LocalParts
-from ..engine.threads import thread_count
 from ..errors import Advice, BadValue, InputError
 from .arguments import Arguments, make_arguments
-from .chunks import chunks_of, describe, header_of, placing
+from .chunks import chunks_of, describe, header_of
 from .conversion import Converter
 from .holding import Holder
 from .levels import Census, category_of, ordered
@@ -46,7 +44,7 @@ class Source:
         self._dask_frame: Any = source if dask and isinstance(source, dask.DataFrame) else None
         self._arguments = arguments
         self.pieces = pieces_of(source if self._dask_frame is None else dict.fromkeys(source.columns), request)
-        self._converter = Converter(_plan(arguments, request, self.pieces[0]))
+        self.converter = Converter(_plan(arguments, request, self.pieces[0]))
         self._schema(None)  # refuses bad names and too many levels before any row is read
         if self.plan.time_columns and self.plan.options.date_format is None:
             from ..convert.timestamps import find_date_format
@@ -54,11 +52,11 @@ class Source:
             found = find_date_format(
                 {name: each.columns[name] for name in self.plan.time_columns} for _, each in self._chunks()
             )
-            self._converter.plan = replace(self.plan, options=replace(self.plan.options, date_format=found))
+            self.converter.plan = replace(self.plan, options=replace(self.plan.options, date_format=found))
 
     @property
     def plan(self) -> Plan:
-        return self._converter.plan
+        return self.converter.plan
 
     def rough_bytes(self) -> float:
         """About how much memory `load` would take."""
@@ -74,7 +72,7 @@ class Source:
         parts, levels = LocalParts(readings).reduce(partial(_load_part, Holder()), partial(_join, self.plan), threads)
         schema = self._schema(levels)
         starts = [0, *itertools.accumulate(sum(batch.counts.input_rows for batch in part) for part in parts)]
-        batches = [self._converter.coded(batch, schema) for part in parts for batch in part]
+        batches = [self.converter.coded(batch, schema) for part in parts for batch in part]
         for part in parts:
             part.clear()
         try:
@@ -95,20 +93,9 @@ class Source:
 
     def find_schema(self, threads: int | None, client: Any = None) -> Schema:
         """It takes a pass, unless all the levels are known."""
-        if not self.plan.groups and all(each.known for each in self._converter.categories.values()):
+        if not self.plan.groups and all(each.known for each in self.converter.categories.values()):
             return self._schema(None)
         return self._schema(self._parts(None, client).reduce(_find_levels, partial(_all_levels, self.plan), threads))
-
-    def packed_chunks(self, schema: Schema, threads: int | None) -> Generator[tuple[Chunk, Packed], None, None]:
-        """In order, each with ids that count from its own first row."""
-        first_row = 0
-        for piece in self._local_pieces():
-            with closing(Reading(piece, self._converter, schema, first_row).uncoded(thread_count(threads))) as batches:
-                for chunk, batch in batches:
-                    with placing(piece, chunk):
-                        packed = pack(schema, [self._converter.coded(batch, schema)], self.plan.missing, 1)
-                    first_row += chunk.rows
-                    yield chunk, packed
 
     def describe(self, rows: Sequence[int], columns: Sequence[str]) -> list[tuple[str, ...]]:
         """For rows of the input: the values in `columns`, or else the line, with the file if there are several."""
@@ -135,7 +122,7 @@ class Source:
         rows = 0
         for piece, chunk in self._chunks():
             try:
-                if not np.isnan(self._converter.values(chunk, piece.doubtful).numbers(str(self.plan.target))).all():
+                if not np.isnan(self.converter.values(chunk, piece.doubtful).numbers(str(self.plan.target))).all():
                     return
             except BadValue:  # it is named when the rows are read, unless `where` leaves it out
                 return
@@ -146,13 +133,13 @@ class Source:
                 "For orders that have no outcome yet, use predict"
             )
 
-    def _local_pieces(self) -> Iterable[Piece]:
+    def local_pieces(self) -> Iterable[Piece]:
         if self._dask_frame is None:
             return self.pieces
         return (Frame(each.compute(), f"partition {at}") for at, each in enumerate(self._partitions().partitions))
 
     def _chunks(self) -> Iterator[tuple[Piece, Chunk]]:
-        return ((piece, load()) for piece in self._local_pieces() for load in chunks_of(piece, self.plan.request))
+        return ((piece, load()) for piece in self.local_pieces() for load in chunks_of(piece, self.plan.request))
 
     @cached_property
     def _first_rows(self) -> list[int]:
@@ -168,7 +155,7 @@ class Source:
 
     def _readings(self, schema: Schema | None) -> list[Reading]:
         return [
-            Reading(piece, self._converter, schema, at) for piece, at in zip(self.pieces, self._first_rows, strict=True)
+            Reading(piece, self.converter, schema, at) for piece, at in zip(self.pieces, self._first_rows, strict=True)
         ]
 
     def _parts(self, schema: Schema | None, client: Any) -> LocalParts | DaskParts:
@@ -176,7 +163,7 @@ class Source:
             return LocalParts(self._readings(schema)) if client is None else DaskParts(self._readings(schema), client)
         from dask import delayed
 
-        settings, read = delayed((self._converter, schema), traverse=False), delayed(_read_partition)
+        settings, read = delayed((self.converter, schema), traverse=False), delayed(_read_partition)
         partitions = zip(self._partitions().to_delayed(), self._first_rows, strict=True)
         return DaskParts([read(each, at, first, settings) for at, (each, first) in enumerate(partitions)], client)
 
@@ -187,7 +174,7 @@ class Source:
         return self._dask_frame[[self._dask_frame.columns[at] for at in sorted(set(places.values()) or {0})]]
 
     def _schema(self, found: Levels | None) -> Schema:
-        plan, converter = self.plan, self._converter
+        plan, converter = self.plan, self.converter
         met = iter(found) if found else itertools.repeat(set[Level]())
         categories = {}
         for (name, term), vocabulary in zip(plan.categories.items(), converter.categories.values(), strict=True):

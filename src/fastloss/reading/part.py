@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import pyarrow as pa
 
+from ..convert.arrow import with_nulls
 from ..data.batch import Batch
 from ..data.schema import Schema
 from ..data.terms import ROW
@@ -57,7 +57,7 @@ class Reading:
         for load in chunks_of(self.piece, self.converter.plan.request):
             if self.converter.plan.uses_row:  # a chunk's rows are counted only as it is loaded
                 chunk = load()
-                rows = pa.array(np.arange(first, first := first + chunk.rows))
+                rows = with_nulls(np.arange(first, first := first + chunk.rows))
                 load = partial(chunk._replace, columns={**chunk.columns, ROW: rows})
             yield load
 

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..convert.arrow import plain
+from ..convert.arrow import plain, with_nulls
 from ..errors import Advice
 from .folders import Found
 from .request import Request
@@ -28,7 +28,7 @@ class Chunk(NamedTuple):
     cells: Callable[[int], list[str]] | None = None  # all of a row, if the source is one that may hold totals
 
     def take(self, rows: NDArray[np.int64]) -> Chunk:
-        indices = pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)])
+        indices = with_nulls(rows)
         columns = {
             name: (column if pa.types.is_dictionary(column.type) else plain(name, column)).take(indices)
             for name, column in self.columns.items()

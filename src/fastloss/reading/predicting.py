@@ -6,25 +6,57 @@ from collections.abc import Generator
 from contextlib import closing
 
 import numpy as np
+import pyarrow as pa
 
+from ..convert.arrow import is_text, plain, to_numpy, with_nulls
+from ..convert.numbers import to_numbers
 from ..data.batch import Counts
 from ..data.candidates import check_magnitude
 from ..data.dataset import by_row
+from ..data.packing import pack
+from ..data.schema import Schema
 from ..data.weights import Weights
 from ..engine.block import Floats
+from ..engine.threads import thread_count
+from ..errors import check_legible
+from .chunks import placing
 from .opening import Source
+from .part import Reading
 from .piece import Chunk
 
 
 def predictions(
-    source: Source, weights: Weights, threads: int | None
-) -> Generator[tuple[Chunk, Floats, Counts], None, None]:
-    """Each chunk with an entry for each of its rows, which is NaN where the row was left out."""
-    schema = source.find_schema(threads)
-    values = weights.rebased(schema)
+    source: Source, schema: Schema, weights: Weights, threads: int | None
+) -> Generator[tuple[dict[str, pa.Array], Floats, Counts], None, None]:
+    """For each chunk: the plan's carried columns, and each row's prediction, which is NaN if it was left out."""
+    values, plan, converter = weights.rebased(schema), source.plan, source.converter
     one = schema.in_slots(np.array([[values[name] for name in schema.names]], np.float64))
-    matrix = np.insert(one, -1, 0, axis=1)  # the target has no part in it
-    with closing(source.packed_chunks(schema, threads)) as chunks:
-        for chunk, packed in chunks:
-            check_magnitude(one, packed.tally.bounds)
-            yield chunk, by_row(packed, matrix, 1), packed.tally.counts
+    matrix, first_row = np.insert(one, -1, 0, axis=1), 0  # the target has no part in it
+    for piece in source.local_pieces():
+        reading = Reading(piece, converter, schema, first_row)
+        with closing(reading.uncoded(thread_count(threads))) as batches:
+            for chunk, batch in batches:
+                with placing(piece, chunk):
+                    packed = pack(schema, [converter.coded(batch, schema)], plan.missing, 1)
+                    carried = {name: _carried(reading, chunk, name) for name in plan.carried}
+                check_magnitude(one, packed.tally.bounds)
+                first_row += chunk.rows
+                yield carried, by_row(packed, matrix, 1), packed.tally.counts
+
+
+def _carried(reading: Reading, chunk: Chunk, name: str) -> pa.Array:
+    """As the source has it. From text or a workbook, a column that is used as numbers is numbers in every chunk."""
+    column, request = chunk.columns[name], reading.converter.plan.request
+    if chunk.cells is None:
+        return column
+    if name not in request.text_columns:
+        numbers = np.array(to_numbers(name, column, chunk.decimal, request.options.missing, lenient=True), np.float64)
+        return with_nulls(numbers, ~np.isnan(numbers))
+    column = plain(name, column)
+    if is_text(column) and np.frombuffer(column.buffers()[2] or b"", np.uint8).max(initial=0) > 127:
+        import pyarrow.compute as pc
+
+        is_doubtful = to_numpy(pc.match_substring_regex(column, f"[{reading.piece.doubtful}]"), bool, False)
+        for row in np.flatnonzero(is_doubtful)[:1].tolist():
+            check_legible(name, column[row].as_py(), reading.piece.doubtful, row.__int__)
+    return column

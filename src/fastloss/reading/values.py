@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..convert.arrow import is_text, plain, to_numpy, trimmed
+from ..convert.arrow import is_text, plain, to_numpy, trimmed, with_nulls
 from ..convert.functions import bin_edges, bin_numbers, time_part
 from ..convert.numbers import to_numbers
 from ..data.terms import Factor
@@ -75,7 +75,7 @@ class Values:
             return labels
         left, right = (each.numbers.astype(np.int64).take(each.indices) for each in map(self.labels, factor))
         pairs = left << 32 | right  # below 0 where either is absent
-        return vocabulary.labels(_integers(pairs, pairs >= 0).dictionary_encode())
+        return vocabulary.labels(with_nulls(pairs, pairs >= 0).dictionary_encode())
 
     def judge(self, condition: Condition) -> tuple[Mask, Mask]:
         """The rows that meet it, and those that lack the value to tell."""
@@ -143,17 +143,11 @@ def check_finite(column: str, values: NDArray[Any]) -> None:
         raise BadValue(column, int(is_infinite.argmax()), "is infinite")
 
 
-def _integers(values: NDArray[Any], is_valid: Mask) -> pa.Array:
-    """`pa.array` would import pandas."""
-    validity = None if is_valid.all() else pa.py_buffer(np.packbits(is_valid, bitorder="little"))
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, pa.py_buffer(values)])
-
-
 def _encoded_keys(keys: NDArray[np.float64]) -> pa.DictionaryArray:
     is_valid = ~np.isnan(keys)
     first, last = np.fmin.reduce(keys, initial=np.inf), np.fmax.reduce(keys, initial=-np.inf)
     if not 0 <= last - first < 1 << 15:
-        return _integers(np.where(is_valid, keys, 0).astype(np.int64), is_valid).dictionary_encode()
+        return with_nulls(np.where(is_valid, keys, 0).astype(np.int64), is_valid).dictionary_encode()
     span = np.arange(int(first), int(last) + 1)
-    indices = _integers(np.fmax(keys - first, 0).astype(np.int16), is_valid)
-    return pa.DictionaryArray.from_arrays(indices, _integers(span, np.ones(len(span), bool)), safe=False)
+    indices = with_nulls(np.fmax(keys - first, 0).astype(np.int16), is_valid)
+    return pa.DictionaryArray.from_arrays(indices, with_nulls(span), safe=False)

@@ -1,0 +1,92 @@
+"""Writes a long table as its rows come, as CSV or Parquet. The file appears whole or not at all."""
+
+from __future__ import annotations
+
+import codecs
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from typing import BinaryIO
+
+import pyarrow as pa
+
+from ..convert.arrow import is_text, plain
+from ..convert.text import ungrouped
+from ..engine.threads import map_ahead
+from ..saving import replacing
+
+_ROW_GROUP = 1 << 19
+_FORMULA = r"^\s*[-=+@]"
+
+
+def write_tables(path: str, tables: Iterable[pa.Table], threads: int) -> None:
+    """There is one table or more, all with the same names."""
+    with replacing(path) as file:
+        (_write_csv if path.lower().endswith(".csv") else _write_parquet)(file, tables, threads)
+
+
+def _write_csv(file: BinaryIO, tables: Iterable[pa.Table], threads: int) -> None:
+    file.write(codecs.BOM_UTF8)  # Excel needs the mark to read UTF-8
+    with closing(map_ahead(_as_csv, enumerate(tables), threads)) as texts:
+        file.writelines(texts)
+
+
+def _as_csv(numbered: tuple[int, pa.Table]) -> pa.Buffer:
+
+    number, table = numbered
+    columns = [
+        _harmless(plain(name, each.chunk(0))) for name, each in zip(table.column_names, table.columns, strict=True)
+    ]
+    if len(columns) == 1 and columns[0].null_count:  # readers pass over an empty line, but not over ""
+        columns = [columns[0].cast(pa.string()).fill_null("")]
+    names = _harmless(pa.array(table.column_names)).to_pylist() if number == 0 else table.column_names
+    text = pa.BufferOutputStream()
+    pa.csv.write_csv(pa.table(columns, names), text, pa.csv.WriteOptions(include_header=number == 0))
+    return text.getvalue()
+
+
+def _harmless(column: pa.Array) -> pa.Array:
+    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    import pyarrow.compute as pc
+
+    if not is_text(column) or not pc.any(is_formula := pc.match_substring_regex(column, _FORMULA)).as_py():
+        return column
+    is_formula = pc.and_not(is_formula, pc.match_substring_regex(column, ungrouped(".")))
+    return pc.if_else(is_formula, pc.utf8_replace_slice(column, 0, 0, "'"), column)
+
+
+def _write_parquet(file: BinaryIO, tables: Iterable[pa.Table], threads: int) -> None:
+    from pyarrow.parquet import ParquetWriter
+
+    groups = _row_groups(tables)
+    first = next(groups)
+    labels = [each.name for each in first.schema if not pa.types.is_floating(each.type)]
+    with ParquetWriter(file, first.schema, use_dictionary=labels) as writer, ThreadPoolExecutor(1) as aside:
+        written = aside.submit(writer.write_table, first)
+        for group in groups:
+            written.result()
+            written = aside.submit(writer.write_table, group)
+            if threads == 1:
+                written.result()
+        written.result()
+
+
+def _row_groups(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """With the first table's types."""
+    waiting: list[pa.Table] = []
+    schema = None
+    for table in tables:
+        schema = schema or table.schema
+        for own, first in zip(table.schema, schema, strict=True):
+            if own.type != first.type and not (_holds_text(own.type) and _holds_text(first.type)):
+                raise ValueError(f"column {own.name!r} has the type {first.type} in one file and {own.type} in another")
+        waiting.append(table if table.schema == schema else table.cast(schema))
+        if sum(map(len, waiting)) >= _ROW_GROUP:
+            yield pa.concat_tables(waiting)
+            waiting = []
+    if waiting:
+        yield pa.concat_tables(waiting)
+
+
+def _holds_text(kind: pa.DataType) -> bool:
+    return "string" in str(getattr(kind, "value_type", kind))
