@@ -123,7 +123,8 @@ def test_intervals_against_r(report, tmp_path, q):
     theirs, *errors = map(float, subprocess.check_output(["Rscript", "-e", script], text=True).split())
     assert list(ours.stderr.values()) == pytest.approx(errors, rel=0.1)
     report(
-        f"fit quantile:{q} with intervals, 1,000,000 x 3: {duration(seconds)}; {theirs / seconds:.3g}x R ({duration(theirs)})"
+        f"fit quantile:{q} with intervals, 1,000,000 x 3: {duration(seconds)}; "
+        f"{theirs / seconds:.3g}x R ({duration(theirs)})"
     )
 
 

@@ -45,8 +45,13 @@ class Labels(NamedTuple):
 
 
 def _used(indices: NDArray[Any], count: int) -> NDArray[Any]:
-    is_used = np.zeros(count, bool)
-    is_used[indices] = True
+    """The last entry is for the rows with no value, whose index is -1."""
+    is_used, first = np.zeros(count, bool), 4096 + 16 * count
+    is_used[indices[:first]] = True
+    if len(indices) > first and is_used[:-1].all():  # as a rule, the first rows have every level
+        is_used[-1] = indices.min() < 0
+    else:
+        is_used[indices[first:]] = True
     return np.flatnonzero(is_used)
 
 
