@@ -70,7 +70,7 @@ class Vocabulary:
     """
 
     def __init__(self, name: str, missing: Collection[str] = MISSING, listed: Iterable[Level] = ()) -> None:
-        self.name, self._missing = name, missing
+        self.name, self._missing = name, frozenset(missing)
         self._listed = frozenset(listed)  # these are never missing: "NA" may be a region
         self._forget()
 
@@ -117,20 +117,24 @@ class Vocabulary:
             # Or else 1 and True would be one key.
             spellings = values if is_text(dictionary) else [(repr(value),) for value in values]
         numbers = np.fromiter(map(self._numbers.get, spellings, itertools.repeat(_UNNAMED)), np.int32, len(new))
-        for at in np.flatnonzero(numbers == _UNNAMED).tolist():
-            level = self._level_of(values[at])
-            if isinstance(level, str) and not level.isascii() and level not in self._listed:
+        places = np.flatnonzero(numbers == _UNNAMED).tolist()
+        values = [values[at] for at in places]
+        for at, level in zip(places, levels := self._levels_of(values), strict=True):
+            if doubtful and type(level) is str and not level.isascii() and level not in self._listed:
                 check_legible(self.name, level, doubtful, lambda: int((indices == new[at]).argmax()))  # noqa: B023
-            numbers[at] = self._numbers[spellings[at]] = ABSENT if level is None else self._add(level, values[at])
+        following = itertools.count(len(self.levels))
+        numbers[places] = given = [ABSENT if level is None else next(following) for level in levels]
+        self._numbers.update(zip(map(spellings.__getitem__, places), given, strict=True))
+        self._add([level for level in levels if level is not None], values)
         return numbers
 
-    def _level_of(self, value: Any) -> Level | None:
-        level = "" if is_missing(value) else level_name(value)
-        return None if level.lower() in self._missing and level not in self._listed else level
+    def _levels_of(self, values: list[Any]) -> Sequence[Level | None]:
+        """None for a missing value."""
+        names = [str(each) if type(each) is int else "" if is_missing(each) else level_name(each) for each in values]
+        return [None if name.lower() in self._missing and name not in self._listed else name for name in names]
 
-    def _add(self, level: Level, value: Any) -> int:
-        self.levels.append(level)
-        return len(self.levels) - 1
+    def _add(self, levels: list[Level], values: list[Any]) -> None:
+        self.levels += levels
 
     def codes(self, labels: Labels, levels: Sequence[Level], first: int) -> Coded:
         """Its own labels as positions among `levels`, counted from `first`. An absent one gets -1."""

@@ -59,22 +59,24 @@ class TermVocabulary(Vocabulary):
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"unseen": None}
 
-    def _level_of(self, value: Any) -> Level | None:
-        if isinstance(self.source, Factor):
-            return _level_of_key(self.source, value) if self.source.function else super()._level_of(value)
-        left, right = (each.levels[number] for each, number in zip(self.source, divmod(value, 1 << 32), strict=True))
-        return (*parts_of(left), *parts_of(right))
+    def _levels_of(self, values: list[Any]) -> Sequence[Level | None]:
+        if isinstance(factor := self.source, Factor):
+            return [_level_of_key(factor, key) for key in values] if factor.function else super()._levels_of(values)
+        (left, right), pairs = factor, (divmod(value, 1 << 32) for value in values)
+        return [(*parts_of(left.levels[a]), *parts_of(right.levels[b])) for a, b in pairs]
 
-    def _add(self, level: Level, value: Any) -> int:
+    def _add(self, levels: list[Level], values: list[Any]) -> None:
+        first, known = len(self.levels), self.known
         if not isinstance(self.source, Factor):
-            for each, number in zip(self.source, divmod(value, 1 << 32), strict=True):
-                if number in each.unseen:
-                    self.unseen[len(self.levels)] = each.unseen[number]
-        if self.known and level not in self.known.seen:
-            self.unseen[len(self.levels)] = self, level
-            if self.known.fallback is not None and level not in self._allowed:
-                level = self.known.fallback
-        return super()._add(level, value)
+            for number, value in enumerate(values, first):
+                for part, own in zip(self.source, divmod(value, 1 << 32), strict=True):
+                    if own in part.unseen:
+                        self.unseen[number] = part.unseen[own]
+        if known:
+            self.unseen |= {at: (self, level) for at, level in enumerate(levels, first) if level not in known.seen}
+        if known and known.fallback is not None:
+            levels = [level if level in self._allowed else known.fallback for level in levels]
+        self.levels += levels
 
     def unseen_problem(self, labels: Labels, row: int) -> str:
         vocabulary, level = self.unseen[labels.numbers[labels.indices[row]]]
@@ -113,7 +115,7 @@ def ordered(
     """Levels found in the data, in their natural order. Those that were listed come first."""
     orders = []
     for at, factor in enumerate(term.categories):
-        own = {parts_of(level)[at] for level in levels}
+        own: set[Any] = set(levels) if len(term.categories) == 1 else {level[at] for level in levels}
         lists = listed.get(factor.name, [WEEKDAYS] if factor.function == "weekday" else [])
         first = dict.fromkeys(level for each in lists for level in each if level in own)
         orders.append([*first, *in_order(factor.name, own - first.keys())])
