@@ -154,3 +154,8 @@ def test_an_option_with_nothing_to_do_gets_a_note(tmp_path, capsys, suffix, opti
     getattr(table, f"to_{suffix.replace('xlsx', 'excel')}")(path, index=False)
     run("score", path, "--target", "y", "--weights", OLD, option)
     assert (f"{option.partition('=')[0]} has no effect" in capsys.readouterr().err) == is_idle
+
+
+def test_help_lists_every_command_and_gives_the_options_of_one():
+    assert "Show where a formula is wrong" in run("--help")
+    assert all(option in run("compare", "--help") for option in ("--cluster", "--report", "--where"))

@@ -5,7 +5,9 @@ import gc
 import io
 import os
 import sys
-from typing import Annotated
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Annotated, Any
 
 import typer
 
@@ -18,18 +20,28 @@ from .commands import audit, compare, explain, fit, formula, predict, score, swe
 from .options import with_shared_options
 from .unheeded import StrictCommand
 
-app = typer.Typer(
-    help="How wrong is this set of weights on my data, as one number?",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,  # plain help starts faster, and brackets in users' text stay text
-)
-for command in (audit.audit, fit.fit, compare.compare, score.score, sweep.sweep, explain.explain):
-    app.command(cls=StrictCommand)(with_shared_options(command))
-app.command(cls=StrictCommand)(with_shared_options(predict.predict, predict.UNUSED_OPTIONS))
-app.command(cls=StrictCommand)(formula.formula)
-app.command()(demo.demo)
+
+def _app(arguments: Sequence[str]) -> typer.Typer:
+    app = typer.Typer(
+        help="How wrong is this set of weights on my data, as one number?",
+        callback=_before_the_command,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,  # plain help starts faster, and brackets in users' text stay text
+    )
+
+    def add(command: Callable[..., Any], with_options: Callable[..., Callable[..., None]]) -> None:
+        # Options take time to set up, so a command that is not called has only its name and its help.
+        run = with_options(command) if command.__name__ in arguments else lambda: None
+        app.command(command.__name__, cls=StrictCommand, help=command.__doc__)(run)
+
+    for command in (audit.audit, fit.fit, compare.compare, score.score, sweep.sweep, explain.explain):
+        add(command, with_shared_options)
+    add(predict.predict, partial(with_shared_options, without=predict.UNUSED_OPTIONS))
+    app.command(cls=StrictCommand)(formula.formula)
+    app.command()(demo.demo)
+    return app
 
 
 def _print_version(asked: bool) -> None:
@@ -38,7 +50,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _before_the_command(
     version: Annotated[
         bool, typer.Option("--version", help="Show the version and exit.", callback=_print_version)
@@ -60,7 +71,7 @@ def run() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="fastloss")
+        _app(sys.argv[1:])(prog_name="fastloss")
     except MemoryError:
         sys.exit("fastloss: out of memory. Try --stream, or fewer candidates")
     except (ValueError, TypeError, OSError, ImportError) as error:
