@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 MOST_WEIGHTS = 100  # of more, only the first and the last are printed
-_AT_EACH_END = 20
 
 BRIEF, FULL = 4, 7  # digits: for the command line, notebooks and reports; and for Python's prompt and --verbose
 
@@ -32,15 +31,6 @@ def percent(share: float) -> str:
 def visible(text: str) -> str:
     """Users' text with control characters spelled out, so that it cannot drive a terminal."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
-def weight_table(header: Sequence[str], names: Sequence[str], *columns: Iterable[float | str]) -> str:
-    """A row for each weight."""
-    rows = list(zip(names, *columns, strict=True))
-    if len(rows) > MOST_WEIGHTS:
-        gap = (f"... {len(rows) - 2 * _AT_EACH_END:,} more", *[""] * len(columns))
-        rows = [*rows[:_AT_EACH_END], gap, *rows[-_AT_EACH_END:]]
-    return table(header, ([cell if isinstance(cell, str) else number(cell) for cell in row] for row in rows))
 
 
 def first_and_last(texts: Sequence[str], most: int = MOST_WEIGHTS) -> str:
