@@ -84,7 +84,7 @@ def test_verbose_adds_digits_the_kernel_and_the_gap(orders):
         (["audit", "--weights", OLD, "--by", "zone"], 3),
         (["compare", OLD, "eta", "--by", "zone", "--loss", "mae", "--names", "<b>,&amp;"], 2),
         (["explain", "--weights", OLD, "--loss", "mae", "--id", "zone", "--top", 50], 2),
-        (["fit", "--features", "km", "--categorical", "zone", "--loss", "mae"], 0),
+        (["fit", "--features", "km", "--categorical", "zone", "--loss", "mae"], 1),
         (["sweep", "--weights", OLD, "--grid", "km", "--loss", "mae"], 1),
         (["score", "--weights", OLD, "--grid", "km=2,3", "--grid", "intercept=8,9", "--loss", "mae"], 1),
     ],
