@@ -114,6 +114,7 @@ def test_a_total_may_have_no_label_or_have_it_among_the_numbers(write):
         NORTH + "Total,2,12\n",
         "Mon,1,10\nTue,2,20\nWed,3,30\n",
         "a,1,2\nb,3,4\nc,4,6\n",
+        "".join(f"North,3,{2**k}\n" for k in range(12)) * 5,
         CODES + "A6,900,4000\n",
         "Zoe,3,9999\n" + NAMES * 100,
         "".join(f"out,{km},{km + 9}\nback,{km},{km + 9}\n" for km in range(40)),
@@ -178,6 +179,15 @@ def test_subtotals_across_blocks(write, monkeypatch, opened, is_above):
         for orders in (opened(path, "minutes", ["km"], totals="drop"), fl.read(frame, "minutes", ["km"]))
     )
     assert (found.loss, *found.rows) == pytest.approx((expected.loss, *expected.rows), rel=1e-13)
+
+
+@pytest.mark.parametrize("is_above", [False, True])
+def test_long_groups_of_either_sign_that_end_in_cancelled_orders(write, is_above):
+    rows = np.arange(6000)
+    frame = orders_of(rng := np.random.default_rng(0), len(rows)).assign(minutes=rng.normal(0, 8, len(rows)).round())
+    frame.loc[rows % 600 > 597, ["id", "minutes"]] = None
+    orders = fl.read(write(with_subtotals(frame, rows // 600, is_above)), "minutes", [], totals="drop", missing="drop")
+    assert (len(orders), orders.dropped) == (5980, 20)
 
 
 @pytest.mark.parametrize("value", ["inf", "1e308", "-1e200", "1e-310"])

@@ -87,14 +87,19 @@ class Group:
         digits = min(_digits(value, column, some, scale), 4 + column.filled)
         if size <= 1:  # a sum that wanders about zero meets some row by chance, but seldom the last
             return digits + log2(column.filled) * (0.5 if self.is_rough else -0.5)
+        if not (is_exact := isclose(value, column.sum)):  # in 1, 2, 4, 8 and so on, each is nearly the sum
+            digits = min(digits, 3 * log2(size))
         if is_passing:
-            return digits + min(3 * log2(size), 4) + 2 * isclose(value, column.sum)
+            return digits + min(3 * log2(size), 4) + 2 * is_exact
         return digits + 3 * log2(size)
 
     def summary_bits(self, row: int) -> float:
         """For a row beside the total being no order either; -inf if it is one."""
-        label = self.label(row)
-        if label.bits >= STANDS_OUT:
+        if any(
+            isfinite(own) > isfinite(value) for own, value in zip(self.values, self._table.values(row), strict=True)
+        ):
+            return -inf  # the blanks of a cancelled order stand out too
+        if (label := self.label(row)).bits >= STANDS_OUT:
             return 1
         if label.bits >= 0 and self.is_within(row):
             return -1

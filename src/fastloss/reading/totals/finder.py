@@ -120,6 +120,8 @@ class TotalsFinder:
         if group.is_rough and label < 0:
             return None
         marks, streak, alike = account.continued(marks, label) if not group.is_rough else (marks, 1, 0)
+        if group.is_above and (label >= STANDS_OUT or streak > 1) and not self._is_followed(group, marks):
+            return None
         is_repeat = (bits := group.all_bits()) <= 0 and group.is_repeat()
         gain = bits + label + alike - _GROUP_COST * (not is_repeat)
         if is_repeat and account.bits < _CONVINCING:  # orders may come in pairs
@@ -135,6 +137,13 @@ class TotalsFinder:
             return None
         rows = [group.total, *between, *(row for row, bits in before.items() if bits > -inf)]
         return replace(self._with(account, rows, gain, group.rows.stop), group=group, marks=marks, streak=streak)
+
+    def _is_followed(self, group: Group, marks: Marks) -> bool:
+        """Under a labelled total, the orders go on to the next such row or to the end, wherever their sum meets it."""
+        rows = range(group.rows.stop, group.rows.stop + 3)
+        return rows.stop > self._table.count or any(
+            group.label(row).marks >= marks or group.summary_bits(row) > -inf for row in rows
+        )
 
     def _resumed(self, account: _Account) -> Iterator[_Account]:
         """Past a subtotal that does not add up, as when it was rounded or typed over. Its label gives it away."""
