@@ -88,6 +88,11 @@ def test_a_total_of_several_files(write, opened, last):
     assert fl.evaluate(opened(paths, "minutes", ["km"], totals="drop"), [0, 0], "mae") == pytest.approx(np.mean(orders))
 
 
+def test_in_a_lone_column_only_its_label_tells_a_total_of_files_from_an_outlier(write):
+    assert len(targets_of(write("zone,km,minutes\n" + NORTH + SOUTH + "Alles,3,9000\n"), totals="drop")) == 7
+    assert len(targets_of(write("name,km,minutes\n" + NAMES + "Zoe,3,9000\n"))) == 6
+
+
 @pytest.mark.parametrize("values", [[1, 0, 1, 0], [-3, 5, -4, 1], [2, -2, 3, -3]])
 @pytest.mark.parametrize("label", ["Sum", ""])
 def test_cells_that_are_not_read_settle_a_weak_sum(write, values, label):
@@ -104,6 +109,7 @@ def test_a_total_may_have_no_label_or_have_it_among_the_numbers(write):
     with pytest.raises(ValueError, match="line 7 is a row of totals"):
         rows_of(write(orders + "15,65\n"))
     assert targets_of(write(orders + "Total,65\n"), totals="drop") == [11, 12, 13, 14, 15]
+    assert len(rows_of(write(orders + "5,15\n15,65\n3,13\n"), totals="drop")) == 5
     assert len(rows_of(write(orders + "Total,65\n"), totals="drop")) == 5
 
 

@@ -15,6 +15,7 @@ from .labels import STANDS_OUT, Label, Sample
 from .table import Column, Table, summarised
 
 LEAST_SHARE = 0.3  # of the sum, for a rough total: under unknown subtotals, an order may count three times
+_OUTSIZED = 9.5  # bits at most, for size alone: too few to convince, since an order may be an outlier
 _SAMPLED = 8  # orders, whose cells a row's are compared with
 
 _Witness = tuple[float, Column, list[float]]  # in one column: the total's number, the orders' sums, and a few of theirs
@@ -70,7 +71,7 @@ class Group:
             if is_whole and _is_sum(value, column):
                 sums[size] = min(sums.get(size, inf), self._sum_bits(value, column, some))
             elif (self.is_rough or not is_whole) and size > 1.2 and abs(value) > LEAST_SHARE * abs(column.sum):
-                large[size] = min(2 * log2(size) + is_whole * _digits(value, column, some, abs(value)), 8)
+                large[size] = min(2 * log2(size) + is_whole * _digits(value, column, some, abs(value)), _OUTSIZED)
             elif (is_whole or size) and not _is_mean(value, column) and not (self.is_rough and column.is_signed):
                 against += 3 if at < len(read) else 1
         roughly = max(large.values()) + 2 * min(len(large) - 1, 3) if large else 0
@@ -101,9 +102,11 @@ class Group:
             return -inf  # the blanks of a cancelled order stand out too
         if (label := self.label(row)).bits >= STANDS_OUT:
             return 1
-        if label.bits >= 0 and self.is_within(row):
+        if label.bits < 0:
+            return -inf
+        if self.is_within(row):
             return -1
-        return -2 if label.bits >= 0 and label.marks and self._is_described_by(row) else -inf
+        return (-2 if label.marks else -4) if self._is_described_by(row) else -inf
 
     def is_within(self, row: int) -> bool:
         """Whether the row is large enough to add up this group and more."""
