@@ -88,6 +88,11 @@ def test_a_total_of_several_files(write, opened, last):
     assert fl.evaluate(opened(paths, "minutes", ["km"], totals="drop"), [0, 0], "mae") == pytest.approx(np.mean(orders))
 
 
+def test_in_a_lone_column_only_its_label_tells_a_total_of_files_from_an_outlier(write):
+    assert len(targets_of(write("zone,km,minutes\n" + NORTH + SOUTH + "Alles,3,9000\n"), totals="drop")) == 7
+    assert len(targets_of(write("name,km,minutes\n" + NAMES + "Zoe,3,9000\n"))) == 6
+
+
 @pytest.mark.parametrize("values", [[1, 0, 1, 0], [-3, 5, -4, 1], [2, -2, 3, -3]])
 @pytest.mark.parametrize("label", ["Sum", ""])
 def test_cells_that_are_not_read_settle_a_weak_sum(write, values, label):
@@ -104,6 +109,7 @@ def test_a_total_may_have_no_label_or_have_it_among_the_numbers(write):
     with pytest.raises(ValueError, match="line 7 is a row of totals"):
         rows_of(write(orders + "15,65\n"))
     assert targets_of(write(orders + "Total,65\n"), totals="drop") == [11, 12, 13, 14, 15]
+    assert len(rows_of(write(orders + "5,15\n15,65\n3,13\n"), totals="drop")) == 5
     assert len(rows_of(write(orders + "Total,65\n"), totals="drop")) == 5
 
 
@@ -114,6 +120,7 @@ def test_a_total_may_have_no_label_or_have_it_among_the_numbers(write):
         NORTH + "Total,2,12\n",
         "Mon,1,10\nTue,2,20\nWed,3,30\n",
         "a,1,2\nb,3,4\nc,4,6\n",
+        "".join(f"North,3,{2**k}\n" for k in range(12)) * 5,
         CODES + "A6,900,4000\n",
         "Zoe,3,9999\n" + NAMES * 100,
         "".join(f"out,{km},{km + 9}\nback,{km},{km + 9}\n" for km in range(40)),
@@ -178,6 +185,15 @@ def test_subtotals_across_blocks(write, monkeypatch, opened, is_above):
         for orders in (opened(path, "minutes", ["km"], totals="drop"), fl.read(frame, "minutes", ["km"]))
     )
     assert (found.loss, *found.rows) == pytest.approx((expected.loss, *expected.rows), rel=1e-13)
+
+
+@pytest.mark.parametrize("is_above", [False, True])
+def test_long_groups_of_either_sign_that_end_in_cancelled_orders(write, is_above):
+    rows = np.arange(6000)
+    frame = orders_of(rng := np.random.default_rng(0), len(rows)).assign(minutes=rng.normal(0, 8, len(rows)).round())
+    frame.loc[rows % 600 > 597, ["id", "minutes"]] = None
+    orders = fl.read(write(with_subtotals(frame, rows // 600, is_above)), "minutes", [], totals="drop", missing="drop")
+    assert (len(orders), orders.dropped) == (5980, 20)
 
 
 @pytest.mark.parametrize("value", ["inf", "1e308", "-1e200", "1e-310"])
