@@ -41,7 +41,9 @@ class Arguments:
         levels: dict[str, Any] = dict.fromkeys(self.groups) | dict(self.categorical)
         for weights in self.models:
             features += [name for name in weights if not reads_like_a_term(name) and name != INTERCEPT]
-            features += [factor.column for term in weights.terms.values() for factor in term.factors]
+            factors = [factor for term in weights.terms.values() for factor in term.factors]
+            features += [each.column for each in factors]
+            levels = {each.column: None for each in factors if each.has_levels and not each.function} | levels
             levels |= {name: each.levels for name, each in weights.categories.items()}
         compared = [split_condition(text, lambda name: False)[0] for text in self.where]
         names = [name for name in (*features, *levels, *compared) if not reads_like_a_term(name) and name != ROW]
@@ -49,7 +51,7 @@ class Arguments:
         columns = dict.fromkeys([*names, *targets, *filter(None, [self.sample_weight]), *self.carried])
         categorical = {name: each for name, each in levels.items() if name in columns}
         text = frozenset([*categorical, *self.carried, *(targets if isinstance(self.target, Between) else ())])
-        patterns = None if self.features is None else tuple(features)
+        patterns = self.features is None or any("*" in name for name in features)
         return Request(self.options, tuple(columns), targets, categorical, text, patterns)
 
 

@@ -20,11 +20,11 @@ import pyarrow.csv
 
 from ..convert.arrow import is_text, to_numpy
 from ..convert.frames import stored_indexes
+from ..convert.labels import fold
 from ..errors import Advice
 from . import textblocks
 from .header import HEADER_ROWS, check_above, find_header
 from .marks import Evidence
-from .names import fold
 from .piece import Chunk, File, Load, naming
 from .request import Request
 from .textblocks import BadRecord, is_blank, records
@@ -72,8 +72,7 @@ class TextFile(File):
             places = [at for at, name in enumerate(layout.header) if fold(name) in names]
             rows = records(data, layout.delimiter, checked=False) if places else ()
             words = [cells[at] for *_, cells in rows for at in places if at < len(cells)]
-            is_open = request.features is None or "*" in "".join(request.features)
-            return [word.encode("latin-1") for word in layout.header * is_open + words]
+            return [word.encode("latin-1") for word in layout.header * request.has_patterns + words]
         return []
 
     def chunks(self, request: Request, places: Mapping[str, int]) -> Iterator[Load]:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import codecs
 from collections.abc import Sequence
 
+from ..convert.labels import fold
 from . import textblocks
 from .delimited import TextFile
-from .names import fold
 from .piece import GARBLED, naming
 from .request import Request
 

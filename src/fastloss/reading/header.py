@@ -6,9 +6,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from ..convert.labels import fold
 from ..convert.text import DURATION, decimal_marks, rough_number
 from ..errors import Advice, InputError
-from .names import fold
 from .request import Request
 
 HEADER_ROWS = 100  # the header must be among these, unless the user gives its line

@@ -199,7 +199,7 @@ class Source:
 def _plan(arguments: Arguments, request: Request, first: Piece) -> Plan:
     header, own = header_of(first, request), first.header(request)
     plan = make_plan(arguments, header, [*first.indexes(), *(key for key in first.found.implied if key not in own)])
-    if request.features is None or any("*" in name for name in request.features):
+    if request.has_patterns:
         for name in (plan.features.keys() & map(label, header)) - set(request.columns):
             if not set(first.doubtful).isdisjoint(name):
                 raise InputError(
@@ -210,7 +210,7 @@ def _plan(arguments: Arguments, request: Request, first: Piece) -> Plan:
 
 def read_numbers(path: str, options: Options) -> dict[str, Floats]:
     """Every column of a table of numbers, such as candidate weights."""
-    request = Request(replace(options, totals="keep"), (INTERCEPT,), (INTERCEPT,), features=None)
+    request = Request(replace(options, totals="keep"), (INTERCEPT,), (INTERCEPT,), has_patterns=True)
     pieces = pieces_of(path, request)
     names = [label(name) for name in pieces[0].header(request) if name.strip() and name not in pieces[0].indexes()]
     if not names:

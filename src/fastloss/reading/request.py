@@ -79,7 +79,7 @@ class Request:
         default_factory=dict
     )  # with any levels that were spelled out
     text_columns: frozenset[str] = frozenset()  # those, and all others that are not read as numbers
-    features: tuple[str, ...] | None = ()
+    has_patterns: bool = False  # whether some features will be named by the header alone
 
     @cached_property
     def number_columns(self) -> tuple[str, ...]:

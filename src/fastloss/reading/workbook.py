@@ -10,12 +10,12 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from ..convert.arrow import from_cells
+from ..convert.labels import label
 from ..data.schema import listing
 from ..errors import Advice, BadValue, InputError
 from .formulas import unstored_formulas
 from .header import HEADER_ROWS, check_above, find_header
 from .marks import Evidence
-from .names import label
 from .piece import Chunk, File, Load, naming
 from .request import Request
 
