@@ -30,13 +30,6 @@ def names(lists: Iterable[str] | None) -> list[str]:
     return [name.strip().replace("\0", ",") for row in rows for name in row if name.strip()]
 
 
-def once(values: Sequence[str] | None, option: str) -> str:
-    """For an option that users may expect to repeat, where the last would silently win."""
-    if values and len(values) > 1:
-        raise ValueError(f"this command takes {option} only once")
-    return values[0] if values else ""
-
-
 def weights(text: str) -> Weights:
     """A saved file, or "km=3,intercept=8"."""
     if os.path.isfile(text):
