@@ -62,3 +62,10 @@ def test_ordinary_columns_raise_no_alarm(rows):
         counts = [rng.poisson(rate / rows, rows) * rng.integers(1, 6, rows) for rate in (1, 3, 10, 30)]
         X = np.column_stack([*counts, rng.lognormal(0, 0.8, rows), rng.standard_t(4, rows), np.ones(rows)])
         assert fl.fit(fl.Dataset(X, rng.normal(size=rows)), "mse").dominant == {}
+
+
+def test_a_row_that_owns_a_slope():
+    frame = spoiled(40_000, {17: 900})
+    for features in (["km:zone"], ["km", "km:zone"]):
+        assert fl.fit(fl.read(frame, "minutes", features, categorical=["zone"]), "mae").dominant == {"km": (17,)}
+    assert fl.fit(fl.read(frame[18:], "minutes", ["km:zone"], categorical=["zone"]), "mae").dominant == {}

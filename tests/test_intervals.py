@@ -219,3 +219,20 @@ def test_from_the_command_line(tmp_path):
     assert fit.to_frame().loc["km"].tolist() == [fit.weights["km"], fit.stderr["km"], *fit.intervals["km"]]
     segments = fit.plot(tmp_path / "w.png").axes[0].collections[0].get_segments()
     assert [tuple(each[:, 0]) for each in segments] == list(fit.intervals.values())
+
+
+@pytest.mark.parametrize("loss", ["mae", "quantile:0.9", "huber:3", "mse"])
+@pytest.mark.parametrize("odd_rows", [1, 2])
+@pytest.mark.parametrize("usual", [0, 1])
+def test_a_column_that_few_rows_vary_spoils_no_other_error(loss, odd_rows, usual):
+    for seed in range(8):
+        frame = orders_frame(3000, seed).assign(item=usual + (np.arange(3000) < odd_rows))
+        frame.loc[:1, "minutes"] += [20, -20]
+        plain, fit = (fl.fit(opened(each, frame), loss, intervals=0.95) for each in (["km"], ["km", "item"]))
+        assert fit.stderr["km"] == approx(plain.stderr["km"], rel=0.15)
+        assert list(fit.no_interval) == ["item", "intercept"][: 1 + usual]
+
+
+def test_a_column_that_few_clusters_vary_has_no_error():
+    orders = opened(["km", "dry"], FRAME.assign(dry=WEEKS != 7), groups=["week(placed)"])
+    assert list(fl.fit(orders, "mse", intervals=0.95, cluster="week(placed)").stderr) == ["km"]

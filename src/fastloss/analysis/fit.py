@@ -50,7 +50,7 @@ def fit(
         problem = Problem(orders, start, free, parsed, threads)
         solution = minimise(problem, parsed)
         weights = Weights.of(schema, solution.weights, FittedOn(schema.target, loss, orders.counts.kept))
-        found = {schema.names_at([slot])[0]: each for slot, each in find_dominant(problem, parsed).items()}
+        found = find_dominant(problem, parsed)
         result = Fit(
             loss,
             weights,

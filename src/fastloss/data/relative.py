@@ -77,6 +77,9 @@ class Relative(Orders):
     def preview(self, count: int) -> Block:
         return _weigh(self._orders.preview(count))[0]
 
+    def sample(self, count: int) -> Block:
+        return _weigh(self._orders.sample(count))[0]
+
     def row_numbers(self, ids: Ints) -> Ints:
         return self._orders.row_numbers(ids)
 

@@ -15,7 +15,7 @@ from ..solvers.basis import Basis
 from ..solvers.levels import whole_categories
 from ..solvers.problem import Problem
 
-_RIDGE = 1e-12  # of each unknown's own curvature, so that a flat direction gets a huge error rather than none
+_FLAT = 1e-10  # of the steepest curvature: the least that any direction gets, so that a flat one has a huge error
 
 
 class Blocks(NamedTuple):
@@ -62,25 +62,27 @@ class Bread:
         self._over_diagonal = np.divide(1, curvature.diagonal, out=np.zeros(self._first), where=moves[: self._first])
         self._made_up = curvature.border * self._over_diagonal[:, None]  # by the levels, for a move of another unknown
         kept = np.ix_(*[moves[self._first :]] * 2)
-        scales = np.sqrt(np.multiply.outer(*[curvature.rest.diagonal()] * 2)[kept])
-        complement = (curvature.rest - curvature.border.T @ self._made_up)[kept] / scales
-        self._inverse = np.zeros_like(curvature.rest)
-        self._inverse[kept] = np.linalg.inv(complement + _RIDGE * np.eye(len(complement))) / scales
-        self._of_rest = self._weights(np.hstack([-self._made_up.T, np.eye(len(self._inverse))]))
+        scales = np.multiply.outer(*[problem.basis.units[self._first :]] * 2)[kept]
+        values, axes = np.linalg.eigh((curvature.rest - curvature.border.T @ self._made_up)[kept] * scales)
+        inverse = np.zeros_like(curvature.rest)
+        inverse[kept] = axes / np.maximum(values, _FLAT * values.max(initial=_FLAT)) @ axes.T * scales
+        of_rest = self._weights(np.hstack([-self._made_up.T, np.eye(len(inverse))]))
+        # Multiplied out before any noise meets it, a flat direction reaches only the weights that it moves.
+        self._of_rest = inverse @ of_rest
 
     def variances(self, squares: Blocks) -> Floats:
         """By slot, from the Gram matrix with the squares of independent rows' slopes."""
         own = squares.diagonal * self._over_diagonal**2
         across = squares.border - squares.diagonal[:, None] * self._made_up
         of_rest = squares.rest - squares.border.T @ self._made_up - self._made_up.T @ across
-        shared = self._weights((self._over_diagonal[:, None] * across @ self._inverse).T)
-        spread = self._inverse @ of_rest @ self._inverse @ self._of_rest + 2 * shared
+        shared = self._weights((self._over_diagonal[:, None] * across).T)
+        spread = of_rest @ self._of_rest + 2 * shared
         return np.maximum((spread * self._of_rest).sum(axis=0) + self._of_own(own), 0)
 
     def clustered_variances(self, sums: Floats) -> Floats:
         """By slot, from each cluster's sums of slopes in z."""
         of_levels, of_rest = sums[:, : self._first], sums[:, self._first :]
-        moves = (of_rest - of_levels @ self._made_up) @ self._inverse @ self._of_rest
+        moves = (of_rest - of_levels @ self._made_up) @ self._of_rest
         if self._first:
             moves += self._weights(of_levels * self._over_diagonal)
         variances: Floats = np.square(moves).sum(axis=0)

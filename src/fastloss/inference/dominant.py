@@ -5,8 +5,9 @@ A fit passes through such a row, so it owns the weight and yet has no miss to sh
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,21 +37,37 @@ class _Ends(NamedTuple):
     ids: Ints
 
 
-def find_dominant(problem: Problem, loss: Loss) -> dict[int, Dominant]:
-    """By slot. As a rule, what the fit knows already shows that there are none, and no row is read."""
-    orders = problem.orders
-    is_weighted = loss.is_mean and orders.schema.sample_weight is not None
-    if orders.tally.rows < FEWEST_ROWS or not len(columns := _suspects(problem, is_weighted)):
+def find_dominant(problem: Problem, loss: Loss) -> dict[str, Dominant]:
+    """By a free number, or the number of some slopes. As a rule, the fit's figures clear a number with no pass."""
+    schema = problem.orders.schema
+    if problem.orders.tally.rows < FEWEST_ROWS:
         return {}
-    lanes = np.sort(
-        orders.scan([Operation(partial(_lanes, columns), np.maximum, 30 * len(columns))], problem.threads)[0]
-    )
+    is_weighted = loss.is_mean and schema.sample_weight is not None
+    of_numbers = _search(problem, _suspects(problem, is_weighted), is_weighted)
+    found = {schema.numbers[column]: each for column, each in of_numbers.items()}
+    for column, (name, slots) in enumerate(schema.level_slots.items() if schema.scaled else ()):
+        if name in schema.scaled and np.diff(problem.free.searchsorted([slots.start, slots.stop])):
+            for each in _search(problem, np.array([column]), is_weighted, len(slots)).values():
+                found.setdefault(":".join(schema.term(name).numbers), each)
+    return found
+
+
+def _search(problem: Problem, columns: Ints, is_weighted: bool, levels: int = 0) -> dict[int, Dominant]:
+    """Among columns of numbers, or of scales if there are `levels`. A row need only outweigh its own level's share."""
+
+    def scan(summarise: Callable[[Block], Any], merge: Any, cost: float) -> Any:
+        summarise = partial(_of_scales, summarise) if levels else summarise
+        operation = Operation(summarise, merge, cost * len(columns), most_rows=STRIP + (1 << 21) // len(columns))
+        return problem.orders.scan([operation], problem.threads)[0]
+
+    if not len(columns):
+        return {}
+    lanes = np.sort(scan(partial(_lanes, columns), np.maximum, 30))
     # The range of all the rows, and one that is no wider than what ten rows at either end leave.
     whole, inner = lanes[..., -1].sum(axis=0), lanes[..., -MOST_ROWS - 1].sum(axis=0)
     if not len(columns := columns[whole / _FAR > inner / 2]):
         return {}
-    operation = Operation(partial(_ends, columns), _merge, 200 * len(columns), most_rows=1 + (1 << 21) // len(columns))
-    values, ids = orders.scan([operation], problem.threads)[0]
+    values, ids = scan(partial(_ends, columns), _merge, 200)
     middles = values[:, MOST_ROWS] / 2 + values[:, MOST_ROWS + 1] / 2
     distances = np.abs(values - middles[:, None])
     ranked = -np.sort(-distances, axis=1)[:, : MOST_ROWS + 1]
@@ -60,13 +77,11 @@ def find_dominant(problem: Problem, loss: Loss) -> dict[int, Dominant]:
         count = int(np.flatnonzero(is_gap[at])[-1]) + 1
         order, reach = np.argsort(-distances[at], kind="stable"), ranked[at, count]
         summarise = partial(_squares, int(columns[at]), middles[at], reach, is_weighted)
-        weight, total, squares, of_far, spread = orders.scan([Operation(summarise, add, 200)], problem.threads)[0]
-        holds_nearly_all = of_far * (1 - _NEARLY_ALL) > _NEARLY_ALL * (squares - total * total / weight)
+        weight, total, squares, of_far, spread = scan(summarise, add, 200)
+        holds_nearly_all = of_far * (1 - _NEARLY_ALL) > _NEARLY_ALL * (squares - total * total / weight) / (levels or 1)
         if holds_nearly_all and (spread > 3 or ranked[at, count - 1] / _FAR_FROM_SPARSE > reach):
             far, others = order[:count], values[at, order[count:]]
-            found[orders.schema.levels + int(columns[at])] = Dominant(
-                ids[at, far], values[at, far], others.min(), others.max()
-            )
+            found[int(columns[at])] = Dominant(ids[at, far], values[at, far], others.min(), others.max())
     return found
 
 
@@ -80,6 +95,13 @@ def _suspects(problem: Problem, is_weighted: bool) -> Ints:
         farthest = np.square(problem.basis.dense[slots] * (bounds[slots] + sizes)[:, None]).sum(axis=1)
     is_clear = (farthest > 0) & (MOST_ROWS * heaviest * farthest < _NEARLY_ALL * problem.total_weight)
     return slots[~is_clear] - first
+
+
+def _of_scales(summarise: Callable[[Block], Any], block: Block) -> Any:
+    """The scales take the place of the numbers, before the row weights."""
+    assert block.codes is not None
+    strips = np.concatenate([block.codes.scales, block.strips[:, -1:]], axis=1)
+    return summarise(Block(strips, block.rows, block.weighted, block.ids))
 
 
 def _lanes(columns: Ints, block: Block) -> Floats:

@@ -62,12 +62,12 @@ class _Clusters(NamedTuple):
 
     ids: Ints
     sums: Floats  # of the slopes times each column in z, and then of the rows' weights
-    has_column: NDArray[np.bool_]  # by slot: whether a row of it is not zero there
+    has_column: NDArray[np.bool_]  # by slot: whether a row of it is marked there
 
 
 class _Sums(NamedTuple):
     curvature: Floats
-    support: Floats  # by slot, over the rows that are not zero there: their count, weight, squared weight, curved count
+    support: Floats  # by slot, over the rows that are marked there: their count, weight, squared weight, curved count
     squares: Floats | None
     clusters: _Clusters | None
 
@@ -97,7 +97,8 @@ def standard_errors(problem: Problem, loss: Loss, weights: Floats, value: float,
     length = kernel.active.gram_length(basis.pattern, dense)
     cost = 400 + 2 * problem.leverage_cost + 2 * dense * dense + 2 * gram_cost(len(orders.schema.categories), dense)
     fewest = 256 + length // 4
-    summarise = partial(_add_up, of_rows, _Chart.of(basis), cluster, rows / problem.total_weight)
+    usual = _usual_values(problem)
+    summarise = partial(_add_up, of_rows, _Chart.of(basis), usual, cluster, rows / problem.total_weight)
     sums: _Sums = orders.scan([Operation(summarise, _merge, cost, fewest, max(fewest, 1 << 14))], problem.threads)[0]
 
     curvature = Blocks.of(sums.curvature, basis)
@@ -119,15 +120,20 @@ def standard_errors(problem: Problem, loss: Loss, weights: Floats, value: float,
     near = sums.support[-1] if windows else np.full(len(errors), freedom)
     count = None if sums.clusters is None else len(sums.clusters.ids)
     freedoms = np.minimum(near, freedom).clip(1).astype(np.int64)
-    return Errors(errors, _reasons(problem, loss, sums, fewest_rows), freedoms, count)
+    return Errors(errors, _reasons(problem, loss, sums, fewest_rows, usual), freedoms, count)
 
 
 def _add_up(
-    of_rows: Callable[[Block], Derivatives], chart: _Chart, cluster: Grouping | None, scale: float, block: Block
+    of_rows: Callable[[Block], Derivatives],
+    chart: _Chart,
+    usual: Floats,
+    cluster: Grouping | None,
+    scale: float,
+    block: Block,
 ) -> _Sums:
     dense, masses = len(chart.matrix) - 1, block.row_weights() * scale
     slopes, squares, curvatures = of_rows(block)
-    charted, marks = chart.rows(block), _marks(block)
+    charted, marks = chart.rows(block), _marks(block, usual)
 
     def gram(factors: Floats) -> Floats:
         return kernel.active.gram(charted, chart.pattern, dense, block.padded(factors))
@@ -144,9 +150,19 @@ def _add_up(
     return _Sums(gram(masses * curvatures), support, None, clusters)
 
 
-def _marks(block: Block) -> Block:
-    """With 1 for each value that is not zero."""
-    marks = block._replace(strips=(block.strips != 0).astype(np.float64))
+def _usual_values(problem: Problem) -> Floats:
+    """Of each stored column. Beside a free intercept, a number's weight rests on the rows that have another value."""
+    schema = problem.orders.schema
+    usual = np.zeros(len(schema.columns))
+    if schema.numbers and schema.width - 1 in problem.free[-1:]:
+        rows = np.sort(problem.orders.sample(256).to_rows()[:, : len(schema.numbers)], axis=0)
+        usual[: len(schema.numbers)] = rows[len(rows) // 2]
+    return usual
+
+
+def _marks(block: Block, usual: Floats) -> Block:
+    """With 1 for each value that is not its column's usual one, and for each scale that is not zero."""
+    marks = block._replace(strips=(block.strips != usual[:, None]).astype(np.float64))
     scales = block.codes and block.codes.scales
     return marks if scales is None else marks.with_scales((scales != 0).astype(np.float64))
 
@@ -180,13 +196,13 @@ def _joined(a: _Clusters, b: _Clusters) -> _Clusters:
     return both
 
 
-def _reasons(problem: Problem, loss: Loss, sums: _Sums, fewest_rows: float) -> dict[str, Ints]:
+def _reasons(problem: Problem, loss: Loss, sums: _Sums, fewest_rows: float, usual: Floats) -> dict[str, Ints]:
     schema, rows = problem.orders.schema, problem.orders.tally.rows
     counts, masses, squares, curved = sums.support
     effective = masses * masses / np.maximum(squares, 1e-300)  # Kish's count of rows
     # How well each slot is supported: below 1 is too little.
     support = {
-        FEW_ROWS: np.where(counts == rows, np.maximum(effective, FEWEST_ROWS), effective * (1 + 1e-9)) / fewest_rows
+        FEW_ROWS: np.where(2 * counts >= rows, np.maximum(effective, FEWEST_ROWS), effective * (1 + 1e-9)) / fewest_rows
     }
     if sums.clusters:
         fewest = min(FEWEST_CLUSTERS, max(len(sums.clusters.ids), 2))
@@ -196,6 +212,11 @@ def _reasons(problem: Problem, loss: Loss, sums: _Sums, fewest_rows: float) -> d
     is_free = np.isin(np.arange(schema.width), problem.free)
     reasons = {UNDETERMINED: np.isin(np.arange(schema.width), problem.undetermined)}
     reasons |= {cause: each < 1 for cause, each in support.items()}
+    numbers = slice(schema.levels, schema.width - 1)
+    for cause in support:  # the intercept lies where such a number is zero
+        reasons[cause][-1] |= (reasons[cause] & is_free & ~reasons[UNDETERMINED])[numbers] @ (
+            usual[: len(schema.numbers)] != 0
+        )
     for name, levels in schema.level_slots.items():
         slots = slice(levels.start, levels.stop)
         base = stand_in(schema.term(name), map(schema.term, schema.features), schema.intercept)
@@ -204,10 +225,8 @@ def _reasons(problem: Problem, loss: Loss, sums: _Sums, fewest_rows: float) -> d
             and is_free[schema.slot(base)]
             and any(each[slots][~is_free[slots]].sum() < 1 for each in support.values())
         ):
-            counted_from_it = reasons[
-                f"too little is known of the baseline of {name}, so list a commoner level first"
-            ] = np.zeros(schema.width, bool)
-            counted_from_it[slots] = counted_from_it[schema.slot(base)] = True
+            cause = f"too little is known of the baseline of {name}, so list a commoner level first"
+            reasons[cause] = np.isin(np.arange(schema.width), [*levels, schema.slot(base)])
     found = {}
     for cause, is_lacking in reasons.items():
         if len(slots_lacking := np.flatnonzero(is_lacking & is_free)):
