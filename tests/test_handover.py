@@ -46,6 +46,7 @@ TIMES = {
     "text in UTC": UTC.dt.strftime("%Y-%m-%dT%H:%M:%SZ"),
     "dates": FRAME.placed.dt.date,
 }
+CLOCKS = [(times, zone) for times in TIMES for zone in (None, "Europe/Berlin") if zone or "offsets" not in times]
 ODD = "a\"b'; DROP TABLE orders; --\\"
 LEVELS = {
     "odd": [ODD, "o'clock", " Зона ", "%s", "a\\", "--"],
@@ -62,8 +63,7 @@ def test_terms(features, intercept):
     assert_agrees(FRAME, features, categorical=["zone"] * ("zone" in "".join(features)), intercept=intercept)
 
 
-@pytest.mark.parametrize("times", TIMES)
-@pytest.mark.parametrize("timezone", [None, "Europe/Berlin"])
+@pytest.mark.parametrize(("times", "timezone"), CLOCKS)
 def test_clocks(times, timezone):
     assert_agrees(FRAME.assign(placed=TIMES[times]), ["hour(placed)", "weekday(placed)"], timezone=timezone)
 
@@ -97,7 +97,17 @@ def test_formula():
 
 def test_typed_weights():
     assert in_duckdb(FRAME, fl.Weights({"km": -3, "km:lights": 1e-30})) == approx(-3 * FRAME.km)
-    with pytest.raises(ValueError, match="do not know the baseline of 'day'"):
-        fl.Weights({"day=Sat": 2}).sql()
+    typed, frame = (
+        fl.Weights({"km:zone=West": 2, "hour(placed)=17": 4}),
+        FRAME.assign(zone=FRAME.zone.mask(FRAME.index < 3)),
+    )
+    assert in_duckdb(frame, typed) == approx(fl.predict(frame, typed, missing="drop", unseen="baseline"), nan_ok=True)
     with pytest.raises(ValueError, match="must name a level"):
         fl.Weights({"hour(t)": 2}).sql()
+
+
+def test_durations_count_in_minutes(tmp_path):
+    frame = FRAME.assign(prep=pd.to_timedelta(FRAME.lights * 500, "m"))
+    assert_agrees(frame, ["prep", "bin(prep,1000)"])
+    fl.fit(fl.read(frame, "minutes", ["prep"]), "mse").weights.save(saved := tmp_path / "w.json")
+    assert np.isnan(in_duckdb(frame.assign(prep=frame.lights), fl.Weights.load(saved) | {"prep": 1})).all()

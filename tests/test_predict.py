@@ -80,6 +80,7 @@ def test_the_command_writes_a_row_for_each_row(kind, out, fit, expected, tmp_pat
     assert f"Wrote 60,000 rows to {tmp_path / out}, 8,572 of them blank." in printed
     written = pd.read_csv(tmp_path / out, engine="pyarrow") if out == "eta.csv" else pd.read_parquet(tmp_path / out)
     wanted = frame[["id", "zone", "km"]].assign(predicted=np.where(frame.km.isna(), np.nan, expected))
+    written["km"] = pd.to_numeric(written.km)  # from a CSV, kept columns are text
     pd.testing.assert_frame_equal(written.astype({"zone": str}), wanted, check_exact=True, check_dtype=False)
 
 
@@ -149,3 +150,10 @@ def test_a_fit_stands_for_its_weights(fit):
     assert fl.evaluate(orders, [fit, fit.weights], "mse") == approx([fit.loss] * 2)
     assert fl.sweep(orders, fit, "km", "mse").best_loss == approx(fit.loss)
     assert fl.fit(orders, "mse", fixed=fit).weights == fit.weights
+
+
+def test_kept_columns_keep_their_spelling_when_they_are_used(write, capsys):
+    path = write("id;store;km\n9007199254740993;007;1.200,50\n-x;8;2\n")
+    written = predicted_text(path, "--keep", "id,store,km", "--where", "store<8")
+    assert written[1:] == [["9007199254740993", "007", "1.200,50", "2401"], ["'-x", "8", "2", ""]]
+    assert "has an apostrophe before it" in capsys.readouterr().err

@@ -227,3 +227,33 @@ def test_a_baseline_is_printed_beside_its_levels():
         == [shown[0][0], shown[5][0]]
         == ["zone=East", "km:zone=East"]
     )
+
+
+def test_times_in_text_give_weights_their_clock():
+    utc = FRAME.placed.dt.tz_localize("UTC")
+    in_utc, local = (FRAME.assign(placed=utc.dt.tz_convert(zone).astype(str)) for zone in ("UTC", "Europe/Berlin"))
+    on_utc, on_offsets, on_berlin = (
+        fl.fit(fl.stream(frame, "minutes", ["hour(placed)"], timezone=zone), "mse").weights
+        for frame, zone in [(in_utc, None), (local, None), (in_utc, "Europe/Berlin")]
+    )
+    assert fl.predict(local, on_utc) == approx(fl.predict(in_utc, on_utc))
+    assert fl.predict(local, on_offsets) == approx(fl.predict(in_utc, on_offsets, timezone="Europe/Berlin"))
+    assert fl.predict(local, on_offsets) == approx(fl.predict(in_utc, on_berlin))
+    for other in (on_utc, on_offsets):
+        with pytest.raises(ValueError, match="two clocks"):
+            fl.read(in_utc, "minutes", [other, on_berlin])
+    with pytest.raises(ValueError, match="are in UTC: name the local zone in timezone="):
+        fl.predict(FRAME.assign(placed=utc), on_offsets)
+    with pytest.raises(ValueError, match="fit them with the local zone in timezone="):
+        on_offsets.sql()
+
+
+@pytest.mark.parametrize(
+    "pair", [("zone", "zone:weekday(placed)"), ("zone", "zone:km"), ("km:zone", "km:zone:hour(placed)")]
+)
+def test_any_two_of_several_sides_can_be_compared(pair):
+    a, b = (fl.fit(fl.read(FRAME, "minutes", [each], categorical=["zone"]), "mse") for each in pair)
+    orders = fl.read(FRAME, "minutes", [a, b, "lights", {"km": 3}])
+    assert fl.compare(orders, a, b).losses["mse"] == approx((a.loss, b.loss))
+    assert fl.compare(orders, "lights", b).losses["mse"][1] == approx(b.loss)
+    assert fl.predict(orders, {"km": 3}) == approx(3 * FRAME.km)

@@ -47,7 +47,7 @@ def test_where_picks_rows_and_keeps_their_numbers(kind, tmp_path):
 
 def test_rows_left_out_are_not_checked(write):
     path = write("status,km,zone,minutes\nok,1,a,11\nlost,?,,\nok,inf,b,3\nok,2,c,14\nlost,,d,\n")
-    orders = fl.read(path, "minutes", ["km"], categorical=["zone"], where=["status==ok", "km<100"])
+    orders = fl.read(path, "minutes", ["km"], categorical=["zone"], where=["km<100", "status==ok"])
     assert (len(orders), orders.filtered, orders.names) == (2, 3, ("km", "zone=c", "intercept"))
     with pytest.raises(ValueError, match="line 4: column 'km' is infinite"):
         fl.read(path, "minutes", ["km"], where="status!=lost")
@@ -100,6 +100,11 @@ def test_a_span_can_be_compared():
         ("weekday(placed)==5", "a weekday is one of"),
         ("hour(placed)!=24", "from 0 to 23"),
         ("placed<2026-03-01T00:00Z", "leave the offset out"),
+        ("zone!=north", "differs from 'north' only in letter case"),
+        ("zone!=North,East", "it takes one value"),
+        ("km!=2,5", "it takes one value"),
+        ("placed!=2026/02/03", "it takes one value"),
+        ("lights!=minutes", "not with the column 'minutes'"),
         ("kms<3", "no column 'kms'"),
         ("km>1000", "no rows are left: all 50 fail `where`"),
     ],
@@ -220,3 +225,24 @@ def test_durations_in_one_file_and_numbers_in_another_are_refused(opener, write)
     files = [write("km,took\n1,00:10:00\n", "a.csv"), write("km,took\n1,600\n", "b.csv")]
     with pytest.raises(ValueError, match=r"line 2: column 'took' holds .* in other rows"):
         fl.evaluate(opener(files, "took"), [0, 0], "mae")
+
+
+@pytest.mark.parametrize("level", ["a", "b", "x"])
+def test_typed_levels_mean_the_same_beside_saved_ones(level):
+    typed, saved = fl.Weights({f"zone={level}": 5, "intercept": 1}), fitted({"a": 1, "b": 2, "c": 4})
+    orders = fl.read(NEW, "y", [typed, saved], unseen="baseline")
+    assert fl.compare(orders, typed, saved).losses["mae"] == approx((2, 9 / 5))
+
+
+def test_row_counts_across_partitions_that_dask_joins(tmp_path):
+    import dask.dataframe
+
+    frame = dask.dataframe.read_parquet(str(saved_as(FRAME, "parquet", tmp_path)))
+    orders = fl.stream(frame, "minutes", RULE, where="row()>=30000")
+    assert fl.evaluate(orders, RULE, "mae") == approx(np.abs(MISSES[30_000:]).mean())
+
+
+def test_a_category_of_numbers_is_compared_by_value(write):
+    path = write("size;km;y\n1,50;1,5;1\n15;2;1\n1,5;1;1\n2;3;1\n")
+    assert len(fl.read(path, "y", [], categorical=["size"], where="size!=1.5")) == 2
+    assert len(fl.read(path, "y", [], categorical=["km"], where="km<1.7")) == 2

@@ -88,7 +88,7 @@ class Audit(Result):
         table = table._replace(caption=f"By {self.by}", total=next(self.overall._table().values()))
         ends, importance = self._groups.extremes(self.bias), np.abs(self.bias) * np.sqrt(self.rows)
         importance[ends] = np.inf
-        high, low = (f"{_off_by(self.bias[at])} ({self.groups[at]})" for at in ends)
+        high, low = (f"{_off_by(self, at)} ({self.groups[at]})" for at in ends)
         among = f", among groups of {by_group.FEW_ORDERS} orders or more" * bool(self._groups.are_small.any())
         findings = [Finding(f"By {self.by}, predictions run from {high} to {low}{among}.")] * (len(self.groups) > 1)
         return [by_group.most_telling(table, importance, "the bias"), Picture(self._panels), *findings]
@@ -99,12 +99,14 @@ def audit_parts(audits: Sequence[Audit], digits: int) -> list[Part]:
     whole = audits[0].overall
     timing = f"{percent(whole.early[0])} of orders came early and {percent(whole.late[0])} late"
     mae = number(whole.losses["mae"][0], digits)
-    finding = Finding(f"Overall, mae is {mae} and predictions average {_off_by(whole.bias[0])}; {timing}.")
+    finding = Finding(f"Overall, mae is {mae} and predictions average {_off_by(whole, 0)}; {timing}.")
     return [finding, *(part for each in audits for part in each._section())]
 
 
-def _off_by(bias: float) -> str:
-    return f"{number(abs(bias), 3)} too {'long' if bias > 0 else 'short'}" if bias else "no bias"
+def _off_by(audit: Audit, group: int) -> str:
+    if abs(bias := audit.bias[group]) <= 1e-9 * audit.losses["mae"][group]:  # only rounding
+        return "just right"
+    return f"{number(abs(bias), 3)} too {'long' if bias > 0 else 'short'}"
 
 
 @overload

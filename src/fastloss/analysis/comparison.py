@@ -78,6 +78,8 @@ class Comparison(Result):
         remarks += [f"the gap in {each} rests on one order" for each in unclear if each not in noisy]
         if level := [each for each in self.judged_by if not self.winners[each]]:
             remarks.append(f"they are level on {in_words(level)}")
+        if wins and self.clusters is not None and self.clusters < _FEW_CLUSTERS:
+            remarks.append(f"but {self.clusters} clusters are too few to be sure")
         opening = ["Neither wins clearly: ", "", "The losses disagree: "][len(wins)]
         return f"{opening}{'; '.join([*wins, *remarks])}."
 
@@ -144,6 +146,8 @@ class Comparison(Result):
     def _better(self, loss: str) -> str:
         if (winner := self._winner(loss)) is None or self.clear[loss]:
             return winner or "level"
+        if self.stderr.get(loss) == math.inf:
+            return f"{winner}, untested"
         return f"{winner}, {'within noise' if parse_loss(loss).is_mean else 'on one order'}"
 
     def _parts(self, digits: int) -> list[Part]:

@@ -22,7 +22,6 @@ from .unheeded import check_levels_given_once, idle_options
 
 if TYPE_CHECKING:
     from ..reading.opening import Source
-    from ..reading.plan import Plan
 
 
 def option(help: str, metavar: str) -> Any:
@@ -128,8 +127,6 @@ class Shared:
 
         self.source = Source(list(files), arguments)
         check_writable(outputs, [piece.name for piece in self.source.pieces])
-        if arguments.models:
-            _check_used(self.source.plan)
 
     def _target(self) -> str | Between:
         ends = names([self.between or ""])
@@ -145,13 +142,6 @@ class Shared:
         except ImportError:
             raise ImportError("--scheduler needs Dask: install fastloss with the extra 'dask'") from None
         return self.cleanup.enter_context(Client(address, timeout=10, set_as_default=False))
-
-
-def _check_used(plan: "Plan") -> None:
-    """In Python, a categorical column joins the features. Here it would only get weights of 0."""
-    named = frozenset().union(*plan.models)
-    for name in plan.categories.keys() - named:
-        raise ValueError(f"the weights do not use the levels of {name!r}, so --categorical and --levels cannot name it")
 
 
 def with_shared_options(command: Callable[..., Report], without: Collection[str] = ()) -> Callable[..., None]:

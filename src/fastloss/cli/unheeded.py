@@ -47,7 +47,11 @@ def idle_options(given: Collection[str], source: Source) -> Iterator[str]:
         (("sheet",), "Workbook" in kinds, "no input is a workbook"),
         (("decimal",), _may_hold_numbers_as_text(source), "the inputs store numbers as numbers"),
         (("timezone", "date_format"), plan.time_columns, "no column is read as a timestamp"),
-        (("unseen",), plan.listed, "no saved weights and no --levels say which levels are known"),
+        (
+            ("unseen",),
+            plan.listed or (plan.typed and plan.unseen == "baseline"),
+            "no saved weights and no --levels say which levels are known",
+        ),
         (("verbose",), "json" not in given or "report" in given, "--json always has every field and digit"),
     ]
     for options, is_met, why in needs:

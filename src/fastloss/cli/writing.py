@@ -9,6 +9,7 @@ from contextlib import closing
 from typing import BinaryIO
 
 import pyarrow as pa
+from pyarrow import csv
 
 from ..convert.arrow import is_text, plain
 from ..convert.text import ungrouped
@@ -19,30 +20,36 @@ _ROW_GROUP = 1 << 19
 _FORMULA = r"^\s*[-=+@]"
 
 
-def write_tables(path: str, tables: Iterable[pa.Table], threads: int) -> None:
-    """There is one table or more, all with the same names."""
+def write_tables(path: str, tables: Iterable[pa.Table], threads: int) -> bool:
+    """There is one table or more, all with the same names. Gives whether some text got an apostrophe."""
     with replacing(path) as file:
-        (_write_csv if path.lower().endswith(".csv") else _write_parquet)(file, tables, threads)
+        if path.lower().endswith(".csv"):
+            return _write_csv(file, tables, threads)
+        _write_parquet(file, tables, threads)
+        return False
 
 
-def _write_csv(file: BinaryIO, tables: Iterable[pa.Table], threads: int) -> None:
+def _write_csv(file: BinaryIO, tables: Iterable[pa.Table], threads: int) -> bool:
     file.write(codecs.BOM_UTF8)  # Excel needs the mark to read UTF-8
+    is_changed = False
     with closing(map_ahead(_as_csv, enumerate(tables), threads)) as texts:
-        file.writelines(texts)
+        for text, has_apostrophes in texts:
+            file.write(text)
+            is_changed |= has_apostrophes
+    return is_changed
 
 
-def _as_csv(numbered: tuple[int, pa.Table]) -> pa.Buffer:
-
+def _as_csv(numbered: tuple[int, pa.Table]) -> tuple[pa.Buffer, bool]:
     number, table = numbered
-    columns = [
-        _harmless(plain(name, each.chunk(0))) for name, each in zip(table.column_names, table.columns, strict=True)
-    ]
+    given = [plain(name, each.chunk(0)) for name, each in zip(table.column_names, table.columns, strict=True)]
+    columns = list(map(_harmless, given))
+    is_changed = any(a is not b and not a.equals(b) for a, b in zip(given, columns, strict=True))
     if len(columns) == 1 and columns[0].null_count:  # readers pass over an empty line, but not over ""
         columns = [columns[0].cast(pa.string()).fill_null("")]
     names = _harmless(pa.array(table.column_names)).to_pylist() if number == 0 else table.column_names
     text = pa.BufferOutputStream()
-    pa.csv.write_csv(pa.table(columns, names), text, pa.csv.WriteOptions(include_header=number == 0))
-    return text.getvalue()
+    csv.write_csv(pa.table(columns, names), text, csv.WriteOptions(include_header=number == 0))
+    return text.getvalue(), is_changed
 
 
 def _harmless(column: pa.Array) -> pa.Array:

@@ -58,20 +58,25 @@ def minutes_between(
     return np.asarray(seconds / 60)
 
 
+class ClockTimes(NamedTuple):
+    seconds: NDArray[np.float64]  # since 1970, as a clock showed them
+    fraction: NDArray[np.float64]
+    zone: str | None  # that clock's name, if it has one
+    has_offsets: bool
+
+
 def clock_time(
     name: str, array: pa.Array, timezone: str | None, date_format: str | None, missing: Collection[str]
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Whole seconds since 1970 and their fractions, on the clock of `timezone`, or else on the column's own."""
-    timezone = timezone or own_timezone(array)
+) -> ClockTimes:
+    """On the clock of `timezone`, or else on the column's own."""
+    timezone = timezone or getattr(getattr(array.type, "value_type", array.type), "tz", None)
     found = _instants(name, array, date_format, missing, with_offsets=not timezone)
     if not found.is_utc.any():
-        return found.seconds, found.fraction
+        return ClockTimes(found.seconds, found.fraction, timezone, False)
     offset = _offsets(found.seconds, partial(_offset_at_utc, _zone(timezone))) if timezone else found.offset
-    return found.seconds + offset * found.is_utc, found.fraction
-
-
-def own_timezone(array: pa.Array) -> str | None:
-    return getattr(getattr(array.type, "value_type", array.type), "tz", None)
+    if not timezone or timezone[0] in "+-":
+        timezone = None if np.nan_to_num(offset).any() else "UTC"
+    return ClockTimes(found.seconds + offset * found.is_utc, found.fraction, timezone, True)
 
 
 def _zone(name: str) -> tzinfo | None:

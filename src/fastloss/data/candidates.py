@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -210,6 +211,8 @@ def _positions(names: Collection[Any]) -> dict[str, int]:
 
 def _in_order(schema: Schema, weights: Mapping[str, Any]) -> list[Any]:
     check_not_predictions(weights, schema)
+    if schema.models and type(weights) is dict and all(isinstance(each, Real) for each in weights.values()):
+        weights = Weights(weights)  # as `read` took it
     values = weights.rebased(schema) if isinstance(weights, Weights) else by_name(weights)
     if tuple(values) == schema.names:
         return list(values.values())

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ..show.text import visible
 from .terms import WEEKDAYS, Factor, Level, Term, parts_of
 
+_WITH_OFFSET = "(.*:[0-9.]+) ?([-+Z]|UTC).*"
 _FIELDS = {"hour": "HOUR", "weekday": "ISODOW", "week": "WEEK", "month": "MONTH"}
 
 
@@ -17,11 +18,12 @@ class Summand(NamedTuple):
     term: Term
     weights: Mapping[Level, float]  # by level; a term without levels has the one level ()
     baseline: Level | None = None
+    has_every_level: bool = False  # typed weights do not, so a level that they leave out adds 0
 
 
 def formula(summands: Sequence[Summand], intercept: float | None, timezone: str | None) -> str:
     products, notes = [] if intercept is None else [(intercept, "")], []
-    for term, weights, baseline in summands:
+    for term, weights, baseline, _ in summands:
         for level, weight in weights.items():
             tests = [f"[{each.name}={part}]" for each, part in zip(term.categories, parts_of(level), strict=True)]
             if level == baseline:
@@ -34,16 +36,20 @@ def formula(summands: Sequence[Summand], intercept: float | None, timezone: str 
     lines = [f"predicted = {lines[0].removeprefix('+ ')}", *(f"  {each}" for each in lines[1:])]
     if any(each.term.categories for each in summands):
         notes.insert(0, "A bracket is 1 where it holds, and else 0.")
-    notes += [f"Times are on the clock of {timezone}."] * bool(timezone)
+    notes += [f"Times are read on the clock of {timezone}."] * bool(timezone)
     return "\n".join(map(visible, lines + [""] * bool(notes) + notes))
 
 
 def sql(summands: Sequence[Summand], intercept: float | None, timezone: str | None) -> str:
     lines = [] if intercept is None else [_number(intercept)]
-    for term, weights, _ in summands:
-        by_parts = [(parts_of(level), weight) for level, weight in weights.items()]
-        numbers = (f"CAST({_quoted(each)} AS DOUBLE PRECISION)" for each in term.numbers)
-        lines.append(" * ".join([_lookup(term.categories, by_parts, timezone, "\n    "), *numbers]))
+    for term, weights, _, has_every_level in summands:
+        weight = _lookup(
+            term.categories, [(parts_of(level), each) for level, each in weights.items()], timezone, "\n    "
+        )
+        if term.categories and not has_every_level:
+            is_known = " AND ".join(f"{_quoted(each.column)} IS NOT NULL" for each in term.categories)
+            weight = f"CASE WHEN {is_known} THEN COALESCE({weight}, 0) END"
+        lines.append(" * ".join([weight, *(_value(each) for each in term.factors if not each.has_levels)]))
     return "(" + "\n  + ".join(lines or ["0"]) + ")"
 
 
@@ -66,10 +72,7 @@ def _tests(factor: Factor, levels: list[str], timezone: str | None) -> tuple[str
     """What stands after CASE, and what after WHEN for each level."""
     text = f"CAST({_quoted(factor.column)} AS TEXT)"
     if factor.width:
-        value, width = (
-            f"CAST({text} AS DOUBLE PRECISION)",
-            Decimal(factor.width),
-        )  # by way of text, 0.7 stays on its edge
+        value, width = _value(factor), Decimal(factor.width)
         return "", [
             f"{value} >= {_number(float(each))} AND {value} < {_number(float(Decimal(each) + width))}"
             for each in levels
@@ -87,14 +90,26 @@ def _tests(factor: Factor, levels: list[str], timezone: str | None) -> tuple[str
     return f"TRIM({text})", list(map(_literal, levels))
 
 
+def _value(factor: Factor) -> str:
+    """A duration that the database holds as a bare number could be in any unit, so it gives NULL."""
+    column = _quoted(factor.column)
+    text = f"CAST({column} AS TEXT)"
+    if factor.is_duration:
+        seconds = f"CAST(EXTRACT(EPOCH FROM CAST({text} AS INTERVAL)) AS DOUBLE PRECISION)"
+        return f"CASE WHEN {text} ~ '.*[:A-Zd].*' THEN {seconds} / 60 END"
+    return (
+        f"CAST({text if factor.width else column} AS DOUBLE PRECISION)"  # by way of text, 0.7 stays on its bin's edge
+    )
+
+
 def _clock_time(column: str, timezone: str | None) -> str:
     """The column's type is not known here, so its text tells whether it has an offset."""
     text = f"CAST({_quoted(column)} AS TEXT)"
-    as_shown = f"CAST(LEFT({text}, 16) AS TIMESTAMP)"
+    as_shown = rf"CAST(REGEXP_REPLACE({text}, '{_WITH_OFFSET}', '\1') AS TIMESTAMP)"
     if timezone is None:
         return as_shown
     moved = f"CAST({_quoted(column)} AS TIMESTAMPTZ) AT TIME ZONE {_literal(timezone)}"
-    return f"CASE WHEN {text} ~ '.*:[0-9.]+ ?([-+Z]|UTC).*' THEN {moved} ELSE {as_shown} END"
+    return f"CASE WHEN {text} ~ '{_WITH_OFFSET}' THEN {moved} ELSE {as_shown} END"
 
 
 def _digits(value: float) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..errors import Advice, InputError
 from .schema import INTERCEPT, Category, Schema, listing, stand_in
-from .terms import level_text, parse_weight_name
+from .terms import level_text, parse_weight_name, reads_like_a_term
 
 Categories = Mapping[str, Category]
 
@@ -75,15 +75,21 @@ def zero_filled(weights: Mapping[str, Any], categories: Categories, schema: Sche
     return dict.fromkeys(others + [INTERCEPT] * schema.intercept, zero) | dict(weights)
 
 
+def filled_if_read_for(weights: Mapping[str, float], categories: Categories, schema: Schema) -> Mapping[str, float]:
+    """A set that the orders were read for weighs their other features 0."""
+    is_theirs = schema.models and features_named(weights, categories, schema) - {INTERCEPT} in schema.models
+    return zero_filled(weights, categories, schema) if is_theirs else weights
+
+
 def check_levels_exist(names: Collection[str], categories: Categories, schema: Schema) -> None:
     """Name the cause for typed weights of levels that the orders lack."""
     if not (typed := schema.categories.keys() - categories.keys()):
         return
     columns = {factor.column for feature in typed for factor in schema.term(feature).factors}
     for name in (name for name in names if "=" in name and not schema.has_weight(name)):
-        term, level = parse_weight_name(name, columns.__contains__)
+        term, level = parse_weight_name(name, lambda each: each in columns or not reads_like_a_term(each))
         if level is not None and term.name in typed and level not in schema.categories[term.name].levels:
-            problem = f"column {term.name!r} has no level {level_text(level)!r}"
+            problem = f"column {term.name!r} has no level {level_text(level)!r} in these orders"
             raise ValueError(f"{problem}; to add an absent one, list the levels in `categorical` or --levels")
 
 

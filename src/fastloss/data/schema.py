@@ -80,8 +80,8 @@ class Schema:
 
     @cached_property
     def notation(self) -> dict[str, Term]:
-        """What each feature is whose name could be read in more than one way."""
-        return {name: self.term(name) for name in self.features if reads_like_a_term(name)}
+        """What each feature is whose name does not say it all."""
+        return {name: self.term(name) for name in self.features if reads_like_a_term(name) or name in self.definitions}
 
     @cached_property
     def scaled(self) -> frozenset[str]:

@@ -9,6 +9,7 @@ import numpy as np
 from ..engine.block import Floats
 from .candidates import as_one_set, by_name, check_not_predictions, is_named
 from .orders import Orders, check_orders
+from .rebasing import filled_if_read_for
 from .schema import listing
 from .weights import Weights, unwrapped
 
@@ -38,6 +39,7 @@ def _completed(orders: Orders, side: Any, other: Any) -> Any:
         return side
     check_not_predictions(side, schema := orders.schema)
     side = side if isinstance(side, Weights) else Weights(by_name(side))
+    side |= filled_if_read_for(side, side.categories, schema)
     named = set(schema.names)
     if isinstance(other, str):
         named = {other}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import TypeAlias
@@ -13,6 +13,7 @@ ROW = "row()"  # a column that every source has: each row's position in the inpu
 TIME_PARTS = ("hour", "weekday", "week", "month", "date")
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 MOST_FACTORS = 8
+OWN_OFFSETS = "their own offsets"  # the clock of times that show their offsets from UTC, but no zone
 
 Level: TypeAlias = str | tuple[str, ...]  # a tuple where a term crosses several categories
 IsColumn: TypeAlias = Callable[[str], bool]
@@ -28,6 +29,7 @@ class Factor:
     has_levels: bool = False
     function: str | None = None
     width: str | None = None  # of a bin, as a decimal
+    is_duration: bool = field(default=False, compare=False)  # in the orders of a fit; only SQL needs to know
 
     def __post_init__(self) -> None:
         if self.function not in (None, "bin", *TIME_PARTS) or (self.function and not self.has_levels):

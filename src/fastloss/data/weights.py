@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..engine.block import Floats
+from ..errors import Advice, InputError
 from ..saving import replacing
 from ..show.parts import Column, Part, Table, of_weights
 from ..show.result import Result
@@ -20,7 +21,7 @@ from ..show.text import first_and_last
 from . import handover, rebasing
 from .handover import Summand
 from .schema import INTERCEPT, Category, Schema
-from .terms import IsColumn, Level, Term, parse_weight_name
+from .terms import OWN_OFFSETS, IsColumn, Level, Term, parse_weight_name, reads_like_a_term
 from .weights_file import Contents, FittedOn, decoded, encoded
 
 
@@ -114,7 +115,7 @@ class Weights(Mapping[str, float], Result):
             raise ValueError(f"these weights read times on two clocks: {self._timezone} and {changed._timezone}")
         columns = {factor.column for feature in self._categories for factor in self._term(feature).factors}
         for name in changed.keys() - self._values.keys():
-            term, level = parse_weight_name(name, columns.__contains__)
+            term, level = parse_weight_name(name, lambda each: each in columns or not reads_like_a_term(each))
             if category := self._categories.get(term.name):
                 known = "its baseline, which has none" if level == category.baseline else "no level of it"
                 raise ValueError(f"cannot give {name!r} a weight: for {term.name!r}, that is {known}")
@@ -154,34 +155,43 @@ class Weights(Mapping[str, float], Result):
         """In order. A name that was typed is parsed, unless it `is_column`."""
         return {each.term.name: each.term for each in self._summands(is_column)}
 
+    def typed_levels(self, is_column: IsColumn) -> dict[str, tuple[Level, ...]]:
+        """Those that it names of each category whose levels it does not remember."""
+        summands = (each for each in self._summands(is_column) if each.term.categories and not each.has_every_level)
+        return {each.term.name: tuple(each.weights) for each in summands}
+
     def formula(self) -> str:
         """The model as text, with every digit."""
         return handover.formula(self._summands(), self._values.get(INTERCEPT), self._timezone)
 
     def sql(self) -> str:
         """One expression over the raw columns, for DuckDB or PostgreSQL. It is NULL for an unseen level."""
-        summands = self._summands()
-        for term in (each.term for each in summands if each.term.categories and each.term.name not in self._categories):
-            raise ValueError(
-                f"these weights were typed, so they do not know the baseline of {term.name!r}, and SQL could not tell "
-                "it from an unseen level: pass them to fit as `fixed`, and use its weights"
-            )
-        return handover.sql(summands, self._values.get(INTERCEPT), self._timezone)
+        if self._timezone == OWN_OFFSETS:
+            problem = "these weights read each time by its own offset, which a database does not keep"
+            raise InputError(problem, Advice(": fit them with the local zone in {}", "timezone"))
+        return handover.sql(self._summands(), self._values.get(INTERCEPT), self._timezone)
 
     def rebased(self, schema: Schema) -> dict[str, float]:
         """The same model, written with the levels and baselines of `schema`."""
-        if self._timezone not in (None, schema.timezone):
-            raise ValueError(
-                f"these weights read times on the clock of {self._timezone}, and these orders on "
-                f"{schema.timezone or 'their own'}: read them with the weights as their features"
-            )
-        values = self._values
-        if schema.models and rebasing.features_named(values, self._categories, schema) - {INTERCEPT} in schema.models:
-            values = rebasing.zero_filled(values, self._categories, schema)
+        self.check_clock(schema)
+        values = rebasing.filled_if_read_for(self._values, self._categories, schema)
         values = rebasing.rebased(values, self._categories, schema)
         if len(values) != len(schema.names):
             rebasing.check_levels_exist(values, self._categories, schema)
         return values
+
+    def check_clock(self, schema: Schema) -> None:
+        if self._timezone == OWN_OFFSETS:
+            if schema.timezone == "UTC":
+                problem = (
+                    "these weights were fitted on local times with their offsets, and these orders' times are in UTC"
+                )
+                raise InputError(problem, Advice(": name the local zone in {}", "timezone"))
+        elif self._timezone not in (None, schema.timezone):
+            raise ValueError(
+                f"these weights read times on the clock of {self._timezone}, and these orders on "
+                f"{schema.timezone or 'their own'}: read them with the weights as their features"
+            )
 
     def check_unmoved(self, schema: Schema, names: Collection[str]) -> None:
         rebasing.check_unmoved(self._values, self._categories, schema, names)
@@ -225,7 +235,7 @@ class Weights(Mapping[str, float], Result):
         summands = {name: Summand(term, weights[name]) for name, term in terms.items()}
         for name, category in self._categories.items():
             effects = dict.fromkeys(category.levels, 0.0) | weights.get(name, {})
-            summands[name] = Summand(self._term(name), effects, category.baseline)
+            summands[name] = Summand(self._term(name), effects, category.baseline, has_every_level=True)
         return list(summands.values())
 
 

@@ -53,7 +53,7 @@ def summable(piece: Piece, request: Request, chunk: Chunk, converted: Mapping[st
         converted[name]
         if name in converted
         else to_numbers(name, chunk.columns[name], chunk.decimal, request.options.missing, lenient=True)
-        for name in [n for n in names if n not in request.text_columns and fold(n) not in partitions][:MOST_COLUMNS]
+        for name in [n for n in names if n in request.number_columns and fold(n) not in partitions][:MOST_COLUMNS]
     ]
     return Rows(chunk, columns) if columns else None
 
@@ -120,7 +120,9 @@ def _all_chunks(piece: Piece, request: Request) -> Iterator[Load]:
     for name in [name for name, at in places.items() if at >= count]:
         value = piece.found.partitions[header[places.pop(name)]]
         # A folder's name has a decimal point, whatever mark its files have.
-        is_number = name not in request.text_columns and re.match(ungrouped("."), value or "")
+        is_number = (
+            name in request.number_columns and name not in request.categorical and re.match(ungrouped("."), value or "")
+        )
         constants[name] = float(value) if value and is_number else value
     for load in piece.chunks(request, places or {"": 0}):
         yield partial(_with_constants, load, constants) if constants else load

@@ -124,7 +124,7 @@ class TextFile(File):
         if self._known_decimal is None:
             layout = self._layout(request)
             evidence = Evidence(self.name, point_by_default=layout.delimiter == ",")
-            numbers = {name: at for name, at in places.items() if name not in request.text_columns}
+            numbers = {name: at for name, at in places.items() if name in request.number_columns}
             for texts in self._texts_with_marks(layout, list(numbers.values())) if numbers else ():
                 for name, column in zip(numbers, texts, strict=True):
                     evidence.weigh(name, column)

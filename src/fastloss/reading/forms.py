@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,11 @@ from numpy.typing import NDArray
 
 from ..convert.arrow import plain
 from ..convert.numbers import DURATION
+from ..data.terms import OWN_OFFSETS, Term
 from ..errors import BadValue
+
+if TYPE_CHECKING:
+    from ..convert.timestamps import ClockTimes
 
 
 class Forms:
@@ -21,7 +26,7 @@ class Forms:
 
     def __init__(self) -> None:
         self._is_duration: dict[str, bool] = {}
-        self._timezones: dict[str, set[str | None]] = {}
+        self._clocks: dict[str, set[str | None]] = {}
 
     def note_numbers(self, column: str, array: pa.Array, numbers: NDArray[Any]) -> None:
         """Beside durations, a plain number could count in any unit."""
@@ -38,14 +43,19 @@ class Forms:
             here, elsewhere = ("durations", "plain numbers")[:: 1 if is_duration else -1]
             raise BadValue(column, row, f"holds {here} here, but {elsewhere} in other rows: write them all alike")
 
-    def note_times(self, column: str, array: pa.Array) -> None:
-        from ..convert.timestamps import own_timezone
+    def note_times(self, column: str, times: ClockTimes) -> None:
+        if not np.isnan(times.seconds).all():
+            self._clocks.setdefault(column, set()).add(times.zone or (OWN_OFFSETS if times.has_offsets else None))
 
-        if array.null_count < len(array):
-            self._timezones.setdefault(column, set()).add(own_timezone(array))
+    def clock(self, columns: Iterable[str]) -> str | None:
+        """That these columns were read on. None if their times have no offsets."""
+        clocks = {clock for column in columns for clock in self._clocks.get(column, ())} - {None}
+        return OWN_OFFSETS if len(clocks) > 1 else next(iter(clocks), None)
 
-    def timezone(self, columns: Iterable[str]) -> str | None:
-        """The named zone that the types of all these columns give, if there is one."""
-        zones = {zone for column in columns for zone in self._timezones.get(column, ())}
-        zone = zones.pop() if len(zones) == 1 else None
-        return zone if zone and zone[0] not in "+-" else None
+    def with_durations(self, term: Term) -> Term:
+        """With its factors marked whose columns hold durations."""
+        if not any(self._is_duration.get(each.column) for each in term.factors):
+            return term
+        return Term(
+            tuple(replace(each, is_duration=self._is_duration.get(each.column, False)) for each in term.factors)
+        )

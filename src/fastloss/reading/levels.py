@@ -25,16 +25,16 @@ class Known(NamedTuple):
     fallback: Level | None  # for a row with none of `levels`, if it is to be kept
 
 
-def known_levels(lists: Sequence[tuple[Level, ...]], unseen: str) -> Known | None:
+def known_levels(lists: Sequence[tuple[Level, ...]], typed: Sequence[Level], unseen: str) -> Known | None:
     if not lists:
         return None
     seen = frozenset(lists[0]).intersection(*lists[1:])
     if unseen != "baseline":
         return Known(tuple(level for level in lists[0] if level in seen), seen, None)
     fallback = lists[0][0]
-    if any(each[0] != fallback for each in lists):
+    if fallback in typed or any(each[0] != fallback for each in lists):
         fallback = _NEW_TO_ALL if isinstance(fallback, str) else (_NEW_TO_ALL,) * len(fallback)
-    return Known(tuple(dict.fromkeys([*(level for each in lists for level in each), fallback])), seen, fallback)
+    return Known(tuple(dict.fromkeys([*(level for each in lists for level in each), *typed, fallback])), seen, fallback)
 
 
 class TermVocabulary(Vocabulary):
@@ -93,19 +93,25 @@ def _level_of_key(factor: Factor, key: int) -> str:
 
 
 def vocabulary_of(term: Term, plan: Plan, has_weights: bool) -> TermVocabulary:
-    own = list(plan.listed.get(term.name, ()))
+    own, typed = list(plan.listed.get(term.name, ())), list(plan.typed.get(term.name, ()))
     factors = []
     for at, factor in enumerate(term.categories):
         # A column's list holds wherever the column is used. The levels that weights have are for their term alone.
         lists = [] if factor.name == term.name else plan.listed.get(factor.name, [])
         spelled = {level for each in lists for level in each} | {parts_of(level)[at] for each in own for level in each}
         lists = [] if own else lists[:1]
-        known = known_levels(own or lists if len(term.categories) == 1 else lists, plan.unseen) if has_weights else None
+        known = (
+            known_levels(
+                own or lists if len(term.categories) == 1 else lists, typed * (len(term.categories) == 1), plan.unseen
+            )
+            if has_weights
+            else None
+        )
         factors.append(TermVocabulary(factor.name, factor, plan.options.missing, spelled, known))
     if len(factors) == 1:
         return factors[0]
     all_but_last = reduce(lambda left, right: TermVocabulary(term.name, (left, right)), factors[:-1])
-    known = known_levels(own, plan.unseen) if has_weights else None
+    known = known_levels(own, typed, plan.unseen) if has_weights else None
     return TermVocabulary(term.name, (all_but_last, factors[-1]), known=known)
 
 

@@ -6,8 +6,9 @@ import itertools
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,7 @@ class Source:
         dask, request = sys.modules.get("dask.dataframe"), arguments.request()
         self._dask_frame: Any = source if dask and isinstance(source, dask.DataFrame) else None
         self._arguments = arguments
+        self._sizes: list[int] | None = None
         self.pieces = pieces_of(source if self._dask_frame is None else dict.fromkeys(source.columns), request)
         self.converter = Converter(_plan(arguments, request, self.pieces[0]))
         self._schema(None)  # refuses bad names and too many levels before any row is read
@@ -93,6 +95,7 @@ class Source:
 
     def find_schema(self, threads: int | None, client: Any = None) -> Schema:
         """It takes a pass, unless all the levels are known."""
+        self._note_forms()
         if not self.plan.groups and all(each.known for each in self.converter.categories.values()):
             return self._schema(None)
         return self._schema(self._parts(None, client).reduce(_find_levels, partial(_all_levels, self.plan), threads))
@@ -117,6 +120,13 @@ class Source:
                 first += count
         return [found[row] for row in rows]
 
+    def _note_forms(self) -> None:
+        """From the first rows, since there may be no pass, or one on workers that keep what they note."""
+        for piece in itertools.islice(self.local_pieces(), 1):
+            for load in itertools.islice(Reading(piece, self.converter).chunks(), 1):
+                with suppress(BadValue):  # it is named when the rows are read
+                    self.converter.uncoded(self.converter.values(load(), piece.doubtful))
+
     def _check_target(self) -> None:
         """Name a target that is blank throughout. As a rule, the first chunk shows that it is not."""
         rows = 0
@@ -136,27 +146,21 @@ class Source:
     def local_pieces(self) -> Iterable[Piece]:
         if self._dask_frame is None:
             return self.pieces
-        return (Frame(each.compute(), f"partition {at}") for at, each in enumerate(self._partitions().partitions))
+        return (Frame(each.compute(), f"partition {at}") for at, each in enumerate(self._partitions().to_delayed()))
 
     def _chunks(self) -> Iterator[tuple[Piece, Chunk]]:
         return ((piece, load()) for piece in self.local_pieces() for load in chunks_of(piece, self.plan.request))
 
-    @cached_property
-    def _first_rows(self) -> list[int]:
-        """Of each piece or partition. It takes a pass, so they are 0 unless the plan uses them."""
-        count = len(self.pieces) if self._dask_frame is None else self._dask_frame.npartitions
-        if not self.plan.uses_row:
-            return [0] * count
-        if self._dask_frame is None:
-            sizes = [sum(load().rows for load in chunks_of(piece, self.plan.request)) for piece in self.pieces[:-1]]
-        else:
-            sizes = self._partitions().map_partitions(len).compute().tolist()[:-1]
-        return [0, *itertools.accumulate(sizes)]
+    def _first_rows(self, sizes: Iterable[int]) -> Iterable[int]:
+        """Of each piece or partition. Their `sizes` take a pass, so all are 0 unless the plan uses them."""
+        if self.plan.uses_row and self._sizes is None:
+            self._sizes = list(sizes)
+        return itertools.repeat(0) if self._sizes is None else itertools.accumulate(self._sizes, initial=0)
 
     def _readings(self, schema: Schema | None) -> list[Reading]:
-        return [
-            Reading(piece, self.converter, schema, at) for piece, at in zip(self.pieces, self._first_rows, strict=True)
-        ]
+        sizes = (sum(load().rows for load in chunks_of(piece, self.plan.request)) for piece in self.pieces[:-1])
+        pairs = zip(self.pieces, self._first_rows(sizes), strict=False)
+        return [Reading(piece, self.converter, schema, first) for piece, first in pairs]
 
     def _parts(self, schema: Schema | None, client: Any) -> LocalParts | DaskParts:
         if self._dask_frame is None:
@@ -164,7 +168,9 @@ class Source:
         from dask import delayed
 
         settings, read = delayed((self.converter, schema), traverse=False), delayed(_read_partition)
-        partitions = zip(self._partitions().to_delayed(), self._first_rows, strict=True)
+        frames = self._partitions().to_delayed()
+        sizes = (delayed(len)(each).compute(scheduler=client) for each in frames)
+        partitions = zip(frames, self._first_rows(sizes), strict=False)
         return DaskParts([read(each, at, first, settings) for at, (each, first) in enumerate(partitions)], client)
 
     def _partitions(self) -> Any:
@@ -182,14 +188,19 @@ class Source:
             own = vocabulary.known.levels if vocabulary.known else ordered(term, levels, plan.listed)
             categories[name] = category_of(term, own, plan)
         times = [each.column for term in plan.categories.values() for each in term.factors if each.is_time]
+        terms = {name: converter.forms.with_durations(term) for name, term in plan.features.items()}
         return Schema(
             tuple(plan.features),
             plan.intercept,
             str(plan.target),
             plan.sample_weight,
             categories,
-            {name: term for name, term in plan.features.items() if name != term.factors[0].column},
-            (plan.options.timezone or converter.forms.timezone(times)) if times else None,
+            {
+                name: term
+                for name, term in terms.items()
+                if name != term.factors[0].column or term.factors[0].is_duration
+            },
+            (plan.options.timezone or converter.forms.clock(times)) if times else None,
             {name: ordered(term, next(met), plan.listed) for name, term in plan.groups.items()},
             plan.models,
             plan.unseen == "baseline",

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..convert.labels import fold
 from ..data.schema import INTERCEPT, check_feature_count
-from ..data.terms import ROW, Factor, IsColumn, Level, Term, parse_term
+from ..data.terms import OWN_OFFSETS, ROW, Factor, IsColumn, Level, Term, parse_term
 from ..data.weights import Weights
 from .arguments import Arguments, target_columns
 from .names import expand
@@ -26,6 +26,7 @@ class Plan:
     where: tuple[Condition, ...]
     # By feature or by column: the levels, baseline first, that the user listed and that each set of weights has.
     listed: Mapping[str, Sequence[tuple[Level, ...]]]
+    typed: Mapping[str, Sequence[Level]]  # by feature: the levels that typed weights name
     models: tuple[frozenset[str], ...]  # the features of each set of weights
     sample_weight: str | None
     intercept: bool
@@ -66,8 +67,16 @@ class Plan:
         levels = {each.column for each in _factors(self.groups.values()) if not each.function} - numbers
         levels |= {each.column for term in self.categories.values() for each in term.categories if not each.function}
         categorical = {name: None for name in columns if name in levels}
-        text = frozenset(name for name in columns if name in levels or name not in numbers)
-        return Request(self.options, columns, targets, categorical, text)
+        spelled = {*self.carried, *(each.term.name for each in self.where if each.kind == "text")}
+        text = frozenset(name for name in columns if name in levels or name in spelled or name not in numbers)
+        return Request(
+            self.options,
+            columns,
+            targets,
+            categorical,
+            text,
+            number_columns=tuple(name for name in columns if name in numbers),
+        )
 
     @cached_property
     def _factors(self) -> list[Factor]:
@@ -94,7 +103,8 @@ def make_plan(arguments: Arguments, header: Sequence[str], unlisted: Collection[
     }
     groups = [parse_term(name, is_column).with_levels_in(lambda name: True) for name in arguments.groups]
     grouped = {fold(each.column) for each in _factors(groups) if not each.function}
-    where = tuple(parse_condition(text, is_column, lambda name: fold(name) in declared) for text in arguments.where)
+    conditions = (parse_condition(text, is_column, lambda name: fold(name) in declared) for text in arguments.where)
+    where = tuple(sorted(conditions, key=lambda each: each.kind != "text"))  # those leave out rows of junk
 
     named = [parse_term(each, is_column) for each in arguments.features or () if isinstance(each, str)]
     others = _factors([*named, *groups, *(each.term for each in where)]) + of_models
@@ -110,7 +120,10 @@ def make_plan(arguments: Arguments, header: Sequence[str], unlisted: Collection[
     listed: dict[str, list[tuple[Level, ...]]] = {}
     for name, levels in categorical.items():
         listed[name if name in spelled.values() else spelled.get(fold(name), name)] = [levels] if levels else []
+    typed: dict[str, list[Level]] = {}
     for weights in arguments.models:
+        for name, levels in weights.typed_levels(is_column).items():
+            typed.setdefault(name, []).extend(levels)
         for name, category in weights.categories.items():
             listed.setdefault(name, []).append(category.baseline_first)
     if arguments.unseen == "baseline" and arguments.target is not None:  # so that `by` still shows the new levels
@@ -125,6 +138,7 @@ def make_plan(arguments: Arguments, header: Sequence[str], unlisted: Collection[
         {term.name: term for term in groups},
         where,
         {name: each for name, each in listed.items() if each},
+        typed,
         tuple(map(frozenset, models)),
         arguments.sample_weight,
         _has_intercept(arguments),
@@ -193,9 +207,9 @@ def _has_intercept(arguments: Arguments) -> bool:
 
 
 def _timezone(arguments: Arguments) -> str | None:
-    zones = {each for each in (arguments.options.timezone, *(w.timezone for w in arguments.models)) if each}
-    if len(zones) > 1:
-        raise ValueError(
-            f"times cannot be read on two clocks, {' and '.join(sorted(zones))}: weights keep that of their fit"
-        )
-    return next(iter(zones), None)
+    """Given a zone, the user vouches that it is that of the offsets which some weights were fitted on."""
+    given = arguments.options.timezone
+    own = (weights.timezone for weights in arguments.models if not (given and weights.timezone == OWN_OFFSETS))
+    if len(clocks := sorted(set(filter(None, [given, *own])))) > 1:
+        raise ValueError(f"times cannot be read on two clocks, {' and '.join(clocks)}: weights keep that of their fit")
+    return next((each for each in clocks if each != OWN_OFFSETS), None)

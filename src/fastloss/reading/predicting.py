@@ -8,8 +8,7 @@ from contextlib import closing
 import numpy as np
 import pyarrow as pa
 
-from ..convert.arrow import is_text, plain, to_numpy, with_nulls
-from ..convert.numbers import to_numbers
+from ..convert.arrow import is_text, plain, to_numpy
 from ..data.batch import Counts
 from ..data.candidates import check_magnitude
 from ..data.dataset import by_row
@@ -45,13 +44,10 @@ def predictions(
 
 
 def _carried(reading: Reading, chunk: Chunk, name: str) -> pa.Array:
-    """As the source has it. From text or a workbook, a column that is used as numbers is numbers in every chunk."""
-    column, request = chunk.columns[name], reading.converter.plan.request
+    """As the source has it."""
+    column = chunk.columns[name]
     if chunk.cells is None:
         return column
-    if name not in request.text_columns:
-        numbers = np.array(to_numbers(name, column, chunk.decimal, request.options.missing, lenient=True), np.float64)
-        return with_nulls(numbers, ~np.isnan(numbers))
     column = plain(name, column)
     if is_text(column) and np.frombuffer(column.buffers()[2] or b"", np.uint8).max(initial=0) > 127:
         import pyarrow.compute as pc

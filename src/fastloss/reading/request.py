@@ -78,9 +78,6 @@ class Request:
     categorical: Mapping[str, Sequence[str] | None] = field(
         default_factory=dict
     )  # with any levels that were spelled out
-    text_columns: frozenset[str] = frozenset()  # those, and all others that are not read as numbers
+    text_columns: frozenset[str] = frozenset()  # those, and all others whose spelling matters
     has_patterns: bool = False  # whether some features will be named by the header alone
-
-    @cached_property
-    def number_columns(self) -> tuple[str, ...]:
-        return tuple(name for name in self.columns if name not in self.text_columns)
+    number_columns: tuple[str, ...] = ()  # that are used as numbers, even if they are read as text

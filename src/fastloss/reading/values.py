@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-import unicodedata
 from collections.abc import Sequence
 from functools import reduce
 from typing import Any
@@ -12,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..convert.arrow import is_text, plain, to_numpy, trimmed, with_nulls
+from ..convert.arrow import with_nulls
 from ..convert.functions import bin_edges, bin_numbers, time_part
 from ..convert.numbers import to_numbers
 from ..data.terms import Factor
@@ -23,6 +21,7 @@ from .levels import TermVocabulary
 from .piece import Chunk
 from .plan import Plan
 from .request import Between
+from .spelling import rows_spelling
 from .where import COMPARISONS, Condition
 
 Mask = NDArray[np.bool_]
@@ -81,10 +80,10 @@ class Values:
         """The rows that meet it, and those that lack the value to tell."""
         factor = condition.term.factors[0]
         if condition.kind == "text":
-            is_equal, absent = self._spells(factor.column, str(condition.value))
+            is_equal, absent = self._spells(factor.column, condition)
             return (is_equal == (condition.sign == "==")) & ~absent, absent
         if condition.kind == "time":
-            values = np.add(*self._time(factor.column))
+            values = np.add(*self.time(factor.column))
         elif condition.kind == "function":
             values = bin_edges(self._keys(factor), factor.width) if factor.width else self._keys(factor)
         elif len(columns := condition.term.numbers) == 1:
@@ -95,19 +94,20 @@ class Values:
         with np.errstate(over="ignore"):  # a value is compared in the column's own precision
             return COMPARISONS[condition.sign](values, condition.value) & ~absent, absent
 
-    def _time(self, column: str) -> tuple[NDArray[Any], NDArray[Any]]:
+    def time(self, column: str) -> tuple[NDArray[Any], NDArray[Any]]:
         from ..convert.timestamps import clock_time
 
         if column not in self._times:
             options, array = self._plan.options, self.chunk.columns[column]
-            self._times[column] = clock_time(column, array, options.timezone, options.date_format, options.missing)
-            self._forms.note_times(column, array)
+            times = clock_time(column, array, options.timezone, options.date_format, options.missing)
+            self._forms.note_times(column, times)
+            self._times[column] = times.seconds, times.fraction
         return self._times[column]
 
     def _keys(self, factor: Factor) -> NDArray[np.float64]:
         if factor.width:
             return bin_numbers(factor.column, self.numbers(factor.column), factor.width)
-        return time_part(factor.function or "", self._time(factor.column)[0])
+        return time_part(factor.function or "", self.time(factor.column)[0])
 
     def _levels(self, factor: Factor) -> pa.DictionaryArray:
         if factor not in self._encoded:
@@ -117,24 +117,9 @@ class Values:
                 self._encoded[factor] = encoded(factor.column, self.chunk.columns[factor.column])
         return self._encoded[factor]
 
-    def _spells(self, column: str, level: str) -> tuple[Mask, Mask]:
-        """As a vocabulary would name the levels, without a Python step for each of what may be millions of ids."""
-        import pyarrow.compute as pc
-
-        array = self.chunk.columns[column]
-        is_encoded = pa.types.is_dictionary(array.type)
-        text = plain(column, array.dictionary if is_encoded else array)
-        if pa.types.is_boolean(text.type):
-            level = level.lower()
+    def _spells(self, column: str, condition: Condition) -> tuple[Mask, Mask]:
         listed = {str(each).lower() for levels in self._plan.listed.get(column, ()) for each in levels}
-        missing = [each for each in self._plan.options.missing if each != level.lower() and each not in listed]
-        text = trimmed(text if is_text(text) else text.cast(pa.string()), missing)
-        spellings = [level, f"{level}.0", f"{level},0"] if re.fullmatch("-?[0-9]+", level) else [level]
-        if not level.isascii():
-            spellings.append(unicodedata.normalize("NFD", level))
-        found = pc.is_in(text, pa.array(spellings, text.type)), text.is_null()
-        is_equal, absent = (each.take(array.indices) if is_encoded else each for each in found)
-        return to_numpy(is_equal, bool, False), to_numpy(absent, bool, True)
+        return rows_spelling(column, self.chunk.columns[column], condition, set(self._plan.options.missing) - listed)
 
 
 def check_finite(column: str, values: NDArray[Any]) -> None:

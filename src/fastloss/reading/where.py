@@ -30,6 +30,8 @@ class Condition(NamedTuple):
     sign: str
     kind: Literal["number", "function", "time", "text"]  # what the term is compared as
     value: float | str  # a time in seconds since 1970, a date in days, and a weekday from 0
+    is_quoted: bool = False  # so that it is meant letter for letter, whatever it looks like
+    names_a_column: bool = False
 
 
 def split_condition(text: str, is_column: IsColumn) -> tuple[str, str, str]:
@@ -48,7 +50,8 @@ def parse_condition(text: str, is_column: IsColumn, has_levels: IsColumn) -> Con
         if not is_quoted and re.search(r"[<>=]|^['\"]", value):
             raise ValueError("give each comparison as a condition of its own, and put text with a sign in quotes")
         term = parse_term(name, is_column)
-        return Condition(term, sign, *_compared(term, sign, value[1:-1] if is_quoted else value, is_quoted, has_levels))
+        compared = _compared(term, sign, value[1:-1] if is_quoted else value, is_quoted, has_levels)
+        return Condition(term, sign, *compared, is_quoted, not is_quoted and is_column(value))
     except ValueError as error:
         raise ValueError(f"cannot use the condition {text!r}: {error}") from None
 
@@ -73,6 +76,8 @@ def _compared(
         with suppress(ValueError):
             if abs(number := _number(value)) < 2**53:  # longer ids are told apart only as text
                 return "number", number
+    if not is_quoted and re.search(r",|^\d+[./]\d+[./]\d+", value):
+        raise ValueError("it takes one value: a number with a decimal point, a date as 2026-03-29, or text in quotes")
     return "text", level_name(value)
 
 

@@ -46,13 +46,13 @@ class Workbook(File):
         for name, column in cells.items():
             if CellError in (kinds := set(map(type, column))):
                 column[:] = (None if type(cell) is CellError else cell for cell in column)
-            if name not in request.text_columns and kinds & {datetime.time, datetime.date, datetime.datetime}:
+            if name in request.number_columns and kinds & {datetime.time, datetime.date, datetime.datetime}:
                 self._restore_durations(column, places[name], lines)
-            if name not in request.text_columns and str in kinds:
+            if name in request.number_columns and str in kinds:
                 evidence.weigh(name, [cell for cell in column if type(cell) is str])
         decimal = request.options.decimal or evidence.verdict()
         columns = {
-            name: from_cells(name, cells[name], None if name in request.text_columns else decimal) for name in cells
+            name: from_cells(name, cells[name], decimal if name in request.number_columns else None) for name in cells
         }
         yield partial(
             Chunk,

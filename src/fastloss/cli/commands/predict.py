@@ -9,6 +9,7 @@ from ...engine.block import Floats
 from ...engine.threads import thread_count
 from ...show.text import counted
 from .. import parsing
+from ..models import check_sides
 from ..options import Shared, option
 from ..output import Passed, Report, check_writable
 from .common import Files, WeightsText
@@ -43,6 +44,7 @@ def predict(
         raise ValueError(f"--keep cannot take a column called {_PREDICTED!r}, which is the name of the new one")
     shared.find(files, shared.arguments(None, [one], None, shared.categories, carried=kept), [out])
     schema, counts = shared.source.find_schema(shared.threads), Counts()
+    check_sides(shared, [one], schema)
 
     def tables() -> Iterator["pa.Table"]:
         nonlocal counts
@@ -54,7 +56,10 @@ def predict(
         if not counts.input_rows:
             yield _table(dict.fromkeys(kept), np.empty(0))
 
-    write_tables(out, tables(), thread_count(shared.threads))
+    if write_tables(out, tables(), thread_count(shared.threads)):
+        shared.notes.append(
+            "kept text that starts like a formula has an apostrophe before it; Parquet keeps it as it is"
+        )
     blank = counts.input_rows - counts.kept
     wrote = f"Wrote {counted(counts.input_rows, 'row')} to {out}" + f", {blank:,} of them blank" * bool(blank)
     return Report(Passed(schema, counts), [f"{wrote}."], {"rows": counts.input_rows, "out": out})
