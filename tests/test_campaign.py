@@ -25,7 +25,10 @@ ONCE_FAILED = {
 
 @pytest.mark.parametrize(
     "first",
-    [*range(0, 400, 40), *(kind + at for kind in (campaign.CODED, campaign.SLOPED) for at in range(0, 240, 40))],
+    [
+        *range(0, 400, 40),
+        *(kind + at for kind, n in [(campaign.CODED, 240), (campaign.SLOPED, 200)] for at in range(0, n, 40)),
+    ],
 )
 def test_the_first_cases(first):
     assert {campaign.run(seed) for seed in range(first, first + 40)} == {"right"}

@@ -171,6 +171,10 @@ class Solver:
         return self._method.distance()
 
     @property
+    def infeasibility(self) -> float:
+        return self._method.infeasibility
+
+    @property
     def mean_multiplier(self) -> float:
         """In ordinary slopes."""
         return self._method.mean_multiplier

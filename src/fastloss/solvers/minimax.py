@@ -20,6 +20,7 @@ from .vertex import exact_weights
 
 _MOST_REJECTIONS = 8
 _ROUNDS_FROM_ONE_START = 4  # refining cannot mend multipliers that are far off
+_REFINABLE = 1e-4  # the most infeasibility
 _UNSETTLED = 1e-6  # the most of a multiplier that a refining round may take back; they add up to 1
 _AT_MOST_ZERO = [Term(Kind.KINK, 0, 0, math.inf)]
 
@@ -32,7 +33,7 @@ def propose(problem: Problem, loss: Loss) -> Proposals:
     basis = Basis(np.zeros((len(weights) + 1, dense.shape[1] + 1)), problem.basis.levels)
     basis.dense[:-1, :-1], basis.dense[-1, -1] = dense, 1
     rows = _worst_rows(problem, loss, weights)[0]
-    rejections, settled = 0, np.zeros((2, 0))
+    least, best, rejections, settled = math.inf, weights, 0, np.zeros((2, 0))
     while rejections < _MOST_REJECTIONS:  # every other round adds rows, so this ends
         settled = np.pad(settled, ((0, 0), (0, rows.rows - settled.shape[1])))
         solver = _solved(problem, rows, weights, basis, settled.ravel(), is_careful=rejections > 0)
@@ -44,10 +45,13 @@ def propose(problem: Problem, loss: Loss) -> Proposals:
             order = np.argsort(rows.ids)
             rest = np.nan_to_num(solver.multipliers[0, : 2 * rows.rows], posinf=0, neginf=0)  # it may have diverged
             above, below = both = settled + rest.reshape(2, -1)
-            yield Proposal(weights, Dual(weights, ids=rows.ids_of(order), multipliers=(above - below)[order, None]))
-            basis, rejections = solver.aligned_basis(), rejections + 1
-            settled = np.maximum(both / (np.abs(both).sum() or 1) - _UNSETTLED, 0)
-            settled *= rejections % _ROUNDS_FROM_ONE_START > 0
+            dual = Dual(weights, ids=rows.ids_of(order), multipliers=(above - below)[order, None])
+            verdict = yield Proposal(weights, dual)
+            if verdict.loss < least:
+                least, best = verdict.loss, weights
+            weights, basis, rejections = best, solver.aligned_basis(), rejections + 1
+            refines = solver.infeasibility < _REFINABLE and rejections % _ROUNDS_FROM_ONE_START > 0
+            settled = np.maximum(both / both.sum() - _UNSETTLED, 0) if refines else np.zeros((2, 0))
         rows = Block.joined([rows, worst.pick(new)])
 
 
