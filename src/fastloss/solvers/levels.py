@@ -168,19 +168,20 @@ class Levels:
             of_levels = (1 + noise(len(self.shares), seed + 1)) * (self._is_free & (self.pattern.shares == 0))
             of_levels -= self.solve(kernel.active.gram_times(self.pattern, 0, self._gram, of_levels))
             for z, rest, floor in ((of_levels, 0 * handed_over, 1e-6), (of_numbers, handed_over, 1e-9)):
-                move, cancelling = (np.pad(each, (0, len(found) - len(z))) for each in self.scaling.moved(z, rest))
+                move = np.zeros(len(found))
+                move[: len(z)], cancelling = self.scaling.moved(z, rest)
                 for slots, baseline in self._whole:
                     move[self.intercept] += move[baseline]
                     move[slots] -= move[baseline]
-                found |= np.abs(move) > floor + 1e-11 * cancelling.max()
+                found |= np.abs(move) > floor + 1e-11 * cancelling
         return np.flatnonzero(found)
 
 
 def free_levels(orders: Orders, free: Ints) -> NDArray[np.bool_]:
     """Whether each level may move, as the baseline of a whole category does."""
-    is_free = np.isin(np.arange(orders.schema.levels), free)
-    is_free[[baseline for _, baseline in whole_categories(orders, free)]] = True
-    return is_free
+    is_free = np.zeros(orders.schema.width, bool)
+    is_free[free] = is_free[[baseline for _, baseline in whole_categories(orders, free)]] = True
+    return is_free[: orders.schema.levels]
 
 
 def whole_categories(orders: Orders, free: Ints) -> list[tuple[slice, int]]:

@@ -35,7 +35,7 @@ def propose(problem: Problem, loss: Loss) -> Proposals:
     rows = _worst_rows(problem, loss, weights)[0]
     least, best, rejections, settled = math.inf, weights, 0, np.zeros((2, 0))
     while rejections < _MOST_REJECTIONS:  # every other round adds rows, so this ends
-        settled = np.pad(settled, ((0, 0), (0, rows.rows - settled.shape[1])))
+        settled = np.hstack([settled, np.zeros((2, rows.rows - settled.shape[1]))])
         solver = _solved(problem, rows, weights, basis, settled.ravel(), is_careful=rejections > 0)
         found = exact_weights(solver, np.append(problem.sizes, 1.0), rows.rows == problem.orders.tally.rows)
         weights, bound = found[:-1], -found[-1]
@@ -43,8 +43,8 @@ def propose(problem: Problem, loss: Loss) -> Proposals:
         new = np.flatnonzero((sizes > bound) & ~np.isin(worst.ids, rows.ids))
         if len(new) == 0 or sizes[0] <= bound + problem.rounding(weights):
             order = np.argsort(rows.ids)
-            rest = np.nan_to_num(solver.multipliers[0, : 2 * rows.rows], posinf=0, neginf=0)  # it may have diverged
-            above, below = both = settled + rest.reshape(2, -1)
+            rest = solver.multipliers[0, : 2 * rows.rows].reshape(2, -1)
+            above, below = both = settled + np.where(np.isfinite(rest), rest, 0)  # the solver may have diverged
             dual = Dual(weights, ids=rows.ids_of(order), multipliers=(above - below)[order, None])
             verdict = yield Proposal(weights, dual)
             if verdict.loss < least:

@@ -45,7 +45,8 @@ class Problem:
         self._measure(table, known, partialled)
 
         # The intercept goes first: it is the last to be left out, and the others are centred on it.
-        numbers = known[np.isin(known, free) | (known < orders.schema.levels)] if partialled else free
+        frozen_intercept = len(start) - 1 not in free[-1:]
+        numbers = known[: len(known) - frozen_intercept] if partialled else free
         usable = np.array(sorted(numbers[self.sizes[numbers] > 0], key=lambda j: j != len(start) - 1), np.int64)
         places = known.searchsorted(usable)
         scaled = table[:, places] / self.sizes[usable]
@@ -122,7 +123,8 @@ class Problem:
         self.undetermined = np.union1d(self.undetermined[self.undetermined >= count], of_levels)
         intercept = self.free[-1:] if levels.intercept not in known else free[:0]
         self.columns = np.concatenate([intercept, self.columns, free[self.sizes[free] > 0]])
-        weak = np.pad(levels.give_up_weak_directions(), ((0, len(move) - len(levels.shares)), (0, 0)))
+        weak = levels.give_up_weak_directions()
+        weak = np.vstack([weak, np.zeros((len(move) - count, weak.shape[1]))])
         self.basis = Basis(np.hstack([dense, weak]), levels)
 
     @property

@@ -50,9 +50,9 @@ class Scaling:
         """The root mean square of each level's given scales, from the same."""
         return np.ones(len(shares))
 
-    def moved(self, z: Floats, weights: Floats) -> tuple[Floats, Floats]:
-        """The sum of the two moves in units that make the levels alike, and the sizes of what may cancel in it."""
-        return z + weights, np.zeros(len(z))
+    def moved(self, z: Floats, weights: Floats) -> tuple[Floats, float]:
+        """The sum of the two moves in units that make the levels alike, and the size of what may cancel in it."""
+        return z + weights, 0.0
 
 
 class Standard(Scaling):
@@ -116,9 +116,9 @@ class Standard(Scaling):
         scales: Floats = np.hypot(self.centres, np.sqrt(shares / np.maximum(self._masses, 1e-300)) / self.units)
         return scales
 
-    def moved(self, z: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    def moved(self, z: Floats, weights: Floats) -> tuple[Floats, float]:
         cancelling = self._offsets(np.abs(z) * self.units, np.abs(self.centres))
-        return (self.weights(z) + weights) / self.units, cancelling
+        return (self.weights(z) + weights) / self.units, float(cancelling.max())
 
 
 def _survey(scaled: Ints, weighted: bool, block: Block) -> tuple[Floats, Floats]:
