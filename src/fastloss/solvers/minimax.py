@@ -69,7 +69,7 @@ def _solved(problem: Problem, rows: Block, anchor: Floats, basis: Basis, settled
     The intercept gets a column of its own, since its sign must turn, and -t takes its place.
 
     Beside the forces on the worst rows, a direction of very slight slope is lost. So the `settled` parts of their
-    multipliers go into the linear term, and the solver finds only the rest (Gleixner, Steffy and Wolter, 2016).
+    multipliers go into the linear term, and the solver finds only the rest: iterative refinement.
     """
     table = np.insert(rows.to_rows(), rows.features, 1.0, axis=1)
     codes = rows.take(np.tile(np.arange(rows.rows), 2)).codes
