@@ -20,6 +20,7 @@ from .vertex import exact_weights
 
 _MOST_REJECTIONS = 8
 _ROUNDS_FROM_ONE_START = 4  # refining cannot mend multipliers that are far off
+_REFINABLE = 1e-4  # the most infeasibility
 _UNSETTLED = 1e-6  # the most of a multiplier that a refining round may take back; they add up to 1
 _AT_MOST_ZERO = [Term(Kind.KINK, 0, 0, math.inf)]
 
@@ -32,9 +33,9 @@ def propose(problem: Problem, loss: Loss) -> Proposals:
     basis = Basis(np.zeros((len(weights) + 1, dense.shape[1] + 1)), problem.basis.levels)
     basis.dense[:-1, :-1], basis.dense[-1, -1] = dense, 1
     rows = _worst_rows(problem, loss, weights)[0]
-    rejections, settled = 0, np.zeros((2, 0))
+    least, best, rejections, settled = math.inf, weights, 0, np.zeros((2, 0))
     while rejections < _MOST_REJECTIONS:  # every other round adds rows, so this ends
-        settled = np.pad(settled, ((0, 0), (0, rows.rows - settled.shape[1])))
+        settled = np.hstack([settled, np.zeros((2, rows.rows - settled.shape[1]))])
         solver = _solved(problem, rows, weights, basis, settled.ravel(), is_careful=rejections > 0)
         found = exact_weights(solver, np.append(problem.sizes, 1.0), rows.rows == problem.orders.tally.rows)
         weights, bound = found[:-1], -found[-1]
@@ -42,12 +43,15 @@ def propose(problem: Problem, loss: Loss) -> Proposals:
         new = np.flatnonzero((sizes > bound) & ~np.isin(worst.ids, rows.ids))
         if len(new) == 0 or sizes[0] <= bound + problem.rounding(weights):
             order = np.argsort(rows.ids)
-            rest = np.nan_to_num(solver.multipliers[0, : 2 * rows.rows], posinf=0, neginf=0)  # it may have diverged
-            above, below = both = settled + rest.reshape(2, -1)
-            yield Proposal(weights, Dual(weights, ids=rows.ids_of(order), multipliers=(above - below)[order, None]))
-            basis, rejections = solver.aligned_basis(), rejections + 1
-            settled = np.maximum(both / (np.abs(both).sum() or 1) - _UNSETTLED, 0)
-            settled *= rejections % _ROUNDS_FROM_ONE_START > 0
+            rest = solver.multipliers[0, : 2 * rows.rows].reshape(2, -1)
+            above, below = both = settled + np.where(np.isfinite(rest), rest, 0)  # the solver may have diverged
+            dual = Dual(weights, ids=rows.ids_of(order), multipliers=(above - below)[order, None])
+            verdict = yield Proposal(weights, dual)
+            if verdict.loss < least:
+                least, best = verdict.loss, weights
+            weights, basis, rejections = best, solver.aligned_basis(), rejections + 1
+            refines = solver.infeasibility < _REFINABLE and rejections % _ROUNDS_FROM_ONE_START > 0
+            settled = np.maximum(both / both.sum() - _UNSETTLED, 0) if refines else np.zeros((2, 0))
         rows = Block.joined([rows, worst.pick(new)])
 
 
@@ -65,7 +69,7 @@ def _solved(problem: Problem, rows: Block, anchor: Floats, basis: Basis, settled
     The intercept gets a column of its own, since its sign must turn, and -t takes its place.
 
     Beside the forces on the worst rows, a direction of very slight slope is lost. So the `settled` parts of their
-    multipliers go into the linear term, and the solver finds only the rest (Gleixner, Steffy and Wolter, 2016).
+    multipliers go into the linear term, and the solver finds only the rest: iterative refinement.
     """
     table = np.insert(rows.to_rows(), rows.features, 1.0, axis=1)
     codes = rows.take(np.tile(np.arange(rows.rows), 2)).codes
