@@ -6,9 +6,11 @@ import codecs
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 from pyarrow import csv
 
 from ..convert.arrow import is_text, plain
@@ -18,6 +20,7 @@ from ..saving import replacing
 
 _ROW_GROUP = 1 << 19
 _FORMULA = r"^\s*[-=+@]"
+_MAY_START_A_FORMULA = np.isin(np.arange(256), list(b"-=+@ \t\n\r\f"))
 
 
 def write_tables(path: str, tables: Iterable[pa.Table], threads: int) -> bool:
@@ -54,12 +57,21 @@ def _as_csv(numbered: tuple[int, pa.Table]) -> tuple[pa.Buffer, bool]:
 
 def _harmless(column: pa.Array) -> pa.Array:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
+    if not is_text(column) or not _MAY_START_A_FORMULA[_first_bytes(column)].any():
+        return column
     import pyarrow.compute as pc
 
-    if not is_text(column) or not pc.any(is_formula := pc.match_substring_regex(column, _FORMULA)).as_py():
-        return column
-    is_formula = pc.and_not(is_formula, pc.match_substring_regex(column, ungrouped(".")))
+    is_formula = pc.and_not(
+        pc.match_substring_regex(column, _FORMULA), pc.match_substring_regex(column, ungrouped("."))
+    )
     return pc.if_else(is_formula, pc.utf8_replace_slice(column, 0, 0, "'"), column)
+
+
+def _first_bytes(text: pa.Array) -> NDArray[np.uint8]:
+    """For an empty value, some other byte."""
+    _, offsets, data = text.buffers()
+    starts: NDArray[Any] = np.frombuffer(offsets or b"", np.int64 if pa.types.is_large_string(text.type) else np.int32)
+    return np.frombuffer(data or b"0", np.uint8).take(starts[text.offset : text.offset + len(text)], mode="clip")
 
 
 def _write_parquet(file: BinaryIO, tables: Iterable[pa.Table], threads: int) -> None:
