@@ -25,7 +25,7 @@ from .schema import Schema
 
 def scaled_slots(schema: Schema) -> list[range]:
     """Those of each category that is a slope by level."""
-    return [slots for name, slots in schema.level_slots.items() if name in getattr(schema, "scaled", ())]
+    return [slots for name, slots in schema.level_slots.items() if name in schema.scaled]
 
 
 def has_loose_bounds(orders: Orders) -> bool:
