@@ -16,6 +16,7 @@ from ..engine.block import Block, Floats, Ints
 from ..engine.scan import LOOKUP_COST
 from ..losses import Loss
 from ..scoring import factor
+from ..scoring.masses import column_bounds
 from ..scoring.routes import score
 from .basis import Basis
 from .partialling import Partialled
@@ -85,7 +86,10 @@ class Problem:
 
         The levels of a category share the size of one scale, since a row has only one of them.
         """
-        self.sizes = np.append(self.orders.tally.bounds[: len(self.start) - 1], 1.0)
+        bounds = self.orders.tally.bounds
+        if not partialled and self.start[: self.orders.schema.levels].any():  # a slope's levels share a loose one
+            bounds = column_bounds(self.orders, self.threads)
+        self.sizes = np.append(bounds[: len(self.start) - 1], 1.0)
         norms = factor.column_norms(table)
         if partialled:
             norms = np.hypot(norms, partialled.explained)
