@@ -4,6 +4,9 @@ Each multiplier gives a line that lies below its row's loss. If the lines' slope
 column, their sum is the same for all weights, and no weights have a lower loss. This module takes nothing
 on trust: it reads the original rows, forces the multipliers into their ranges, and does its own sums.
 
+Within bounds a column need not balance. Its slope can then lower that sum only until the weight meets its bound, and
+so not at all if the weight is there already.
+
 In float64 the slopes balance only to rounding. They then balance exactly for a table whose entries differ
 from these in the last two digits, which is the usual standard of backward stability.
 """
@@ -26,6 +29,7 @@ from ..losses import Loss
 from ..scoring.masses import column_bounds, column_masses
 from ..scoring.peaks import peaks
 from ..scoring.routes import scan_as_for_one_set
+from .bounds import Bounds
 from .dual import Dual, Proposal
 
 _RELATIVE = 1e-13  # of the loss, for the rounding of its sum
@@ -40,6 +44,8 @@ class Verdict(NamedTuple):
     gap: float | None
     allowance: float  # what rounding can do to `loss`
     imbalance: Floats  # by slot: the slope of the lines' mean; 0 for a frozen number
+    excess: Floats  # the part of that which is beyond the rounding of its sum
+    multipliers: float  # their mean size
 
 
 # A minimiser yields proposals, and is sent the verdict on each that fails.
@@ -63,16 +69,28 @@ class _Sums(NamedTuple):
 
 
 def certify(
-    orders: Orders, loss: Loss, free: Ints, proposal: Proposal, seen: float, threads: int | None, is_last: bool = False
+    orders: Orders,
+    loss: Loss,
+    free: Ints,
+    proposal: Proposal,
+    seen: float,
+    threads: int | None,
+    is_last: bool = False,
+    bounds: Bounds | None = None,
 ) -> Verdict:
     """Judge a proposal. Some weights are known to have a loss of at most `seen`; `is_last` if none follows."""
     weights, dual, tolerance = proposal
     check_range(orders, weights[None])
+    if bounds and not np.array_equal(bounds.clip(weights), weights):
+        raise ValueError("the weights are outside their bounds")
     sums = (_of_mean if loss.is_mean else _of_largest)(orders, loss, free, weights, dual, threads)
     if not math.isfinite(sums.loss + sums.allowance + sums.sizes.sum()):
         raise ValueError(f"{loss.name!r} overflows on these orders. Rescale the target")
     allowance = sums.allowance + _RELATIVE * sums.loss
-    unproved = Verdict(sums.loss, None, allowance, sums.imbalance)
+    excess = np.maximum(np.abs(sums.imbalance) - _BALANCE * sums.sizes, 0)
+    unproved = Verdict(
+        sums.loss, None, allowance, sums.imbalance, np.copysign(excess, sums.imbalance), sums.multipliers
+    )
     # No loss is below zero, so one that is only rounding needs no other proof.
     if (
         sums.loss <= sums.allowance
@@ -81,8 +99,11 @@ def certify(
     ):
         return unproved._replace(gap=sums.loss if len(free) else 0.0)
     # A slope that is left over may be tiny and still matter, if its weight is huge. So it is paid for, back to zero.
-    excess = np.maximum(np.abs(sums.imbalance) - _BALANCE * sums.sizes, 0)[free]
-    drift = float(excess @ np.abs(weights[free]))
+    excess, reach = excess[free], np.abs(weights[free])
+    drift = float(excess @ reach)
+    if bounds:  # paid for up to its bound, it may be of any size
+        room = bounds.room_downhill(weights, sums.imbalance)[free]
+        drift, excess = float(excess @ np.minimum(reach, room)), excess * (room > reach)
     if not (
         sums.slack + drift <= min(allowance, tolerance) and _is_negligible(excess, orders, loss, free, sums, threads)
     ):

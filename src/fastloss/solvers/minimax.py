@@ -27,7 +27,11 @@ _AT_MOST_ZERO = [Term(Kind.KINK, 0, 0, math.inf)]
 
 def propose(problem: Problem, loss: Loss) -> Proposals:
     weights, dense = problem.least_squares, problem.basis.dense
-    if problem.may_fit_exactly or not len(problem.free):
+    if not len(problem.free):  # the worst row's slope tells which of the frozen weights press on their bounds
+        top = _worst_rows(problem, loss, weights)[0].pick(np.arange(1))
+        sign = np.sign(kernel.active.misses(top, weights)[0])
+        yield Proposal(weights, Dual(weights, ids=top.ids_of(np.arange(1)), multipliers=sign[:, None]))
+    if problem.may_fit_exactly:
         yield Proposal(least_squares(problem), Dual(weights))
     # The program has one more unknown, the largest miss itself.
     basis = Basis(np.zeros((len(weights) + 1, dense.shape[1] + 1)), problem.basis.levels)
