@@ -206,7 +206,7 @@ def tame_seconds(shape, ask, loss):
         return [min(seconds(ask, opener, loss)[1] for _ in range(2)) for opener in (tame.loaded, streamed)]
 
 
-def check_fits(table, loss, loaded, streamed):
+def check_fits(table, loss, loaded, streamed, bounds=None):
     orders, weights = table.loaded(), np.asarray(loaded.weights)
     for result in (loaded, streamed):
         value, rounding = table.score(result.weights, loss)
@@ -219,12 +219,14 @@ def check_fits(table, loss, loaded, streamed):
     X, y, places = table.near(weights, 20)
     # Under mape a row's weight comes from its whole target.
     importance = rivals.shares(table.y, loss, table.sample_weight)
-    few = rivals.moves_downhill(X, y, weights[places], loss.replace("mape", "mae"), importance)
-    moves = np.zeros((len(few), len(weights)))
-    moves[:, places] = few
-    scores = fl.evaluate(orders, weights + moves, loss, threads=1)
+    walls = None if bounds is None else bounds[:, places]
+    few = rivals.moves_downhill(X, y, weights[places], loss.replace("mape", "mae"), importance, bounds=walls)
+    sets = np.tile(weights, (len(few), 1))
+    sets[:, places] += few
+    sets = sets if bounds is None else sets.clip(*bounds)
+    scores = fl.evaluate(orders, sets, loss, threads=1)
     if scores.min() < loaded.loss - loaded.gap:
-        value, rounding = table.score(weights + moves[scores.argmin()], loss)
+        value, rounding = table.score(sets[scores.argmin()], loss)
         assert value + rounding >= loaded.loss - loaded.gap, f"{value!r} is below {loaded.loss!r}"
 
 

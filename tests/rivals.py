@@ -9,25 +9,41 @@ from scipy import optimize
 from .exact import ROUNDINGS, summands
 
 
-def rival_weights(X, y, loss, sample_weight=None):
-    """Another solver's minimiser, or None if it fails. Columns are standardised first, to give it its best chance."""
+def rival_weights(X, y, loss, sample_weight=None, bounds=None):
+    """Another solver's minimiser, or None if it fails. Columns are standardised first, to give it its best chance.
+
+    `bounds` is an array of lows and one of highs. Under a curved loss, the answer is then only clipped to them.
+    """
     s = np.ones(len(y)) if sample_weight is None else sample_weight / sample_weight.max()
     centre = np.median(X, axis=0)
     sizes, unit = np.abs(X - centre).max(axis=0), np.median(np.abs(y)) or np.abs(y).max() or 1.0
     sizes[sizes == 0] = math.inf
     A, b, s = np.column_stack([(X - centre) / sizes, np.ones(len(y))])[s > 0], y[s > 0] / unit, s[s > 0]
-    parts = list(summands(loss))
+    parts, to_weights = list(summands(loss)), np.diag(np.append(unit / sizes, unit))
+    to_weights[-1] -= centre @ to_weights[:-1]
+    walls = _walls(to_weights, bounds)
     if loss == "max":
-        found = _minimax(A, b)
+        found = _minimax(A, b, walls)
     elif all(name in _HINGES for _, name, _ in parts):
         hinges = [(f * c, sign, at / unit) for f, name, settings in parts for c, sign, at in _HINGES[name](*settings)]
-        found = _linear_program(A, b, s / np.abs(b) if loss == "mape" else s, hinges)
+        found = _linear_program(A, b, s / np.abs(b) if loss == "mape" else s, hinges, walls)
     else:
         found = _newton(A, b, s, parts, unit)
     if found is None:
         return None
     slopes = found[: A.shape[1] - 1] * unit / sizes
-    return np.append(slopes, found[A.shape[1] - 1] * unit - slopes @ centre)
+    weights = np.append(slopes, found[A.shape[1] - 1] * unit - slopes @ centre)
+    return weights if bounds is None else weights.clip(*bounds)
+
+
+def _walls(to_weights, bounds):
+    """G and h, so that G z <= h keeps `to_weights @ z` within the bounds."""
+    if bounds is None:
+        return to_weights[:0], np.zeros(0)
+    G, h = np.vstack([-to_weights, to_weights]), np.concatenate([-bounds[0], bounds[1]])
+    lengths = np.abs(G).max(axis=1, initial=0)
+    kept = np.isfinite(h) & (lengths > 0)
+    return G[kept] / lengths[kept, None], h[kept] / lengths[kept]
 
 
 # Each linear loss as a sum of c * max(0, sign * r - threshold).
@@ -47,19 +63,24 @@ _DERIVATIVES = {
 }
 
 
-def _minimax(A, b):
-    count = A.shape[1]
-    constraints = np.column_stack([np.vstack([A, -A]), -np.ones(2 * len(b))])
+def _minimax(A, b, walls):
+    count, (G, h) = A.shape[1], walls
+    constraints = np.column_stack([np.vstack([A, -A, G]), np.append(-np.ones(2 * len(b)), 0 * h)])
     bounds = [(None, None)] * count + [(0, None)]
-    return optimize.linprog(np.eye(count + 1)[-1], constraints, np.append(b, -b), bounds=bounds).x
+    return optimize.linprog(np.eye(count + 1)[-1], constraints, np.concatenate([b, -b, h]), bounds=bounds).x
 
 
-def _linear_program(A, b, s, hinges):
-    """By HiGHS, on the dual, whose multipliers are the weights."""
-    costs = np.concatenate([sign * b + threshold for _, sign, threshold in hinges])
-    caps = np.concatenate([c * s for c, _, _ in hinges])
-    balance = np.hstack([sign * A.T for _, sign, _ in hinges])
-    found = optimize.linprog(costs, A_eq=balance, b_eq=np.zeros(A.shape[1]), bounds=np.column_stack([0 * caps, caps]))
+def _linear_program(A, b, s, hinges, walls):
+    costs = [sign * b + threshold for _, sign, threshold in hinges]
+    return _by_dual(costs, [c * s for c, _, _ in hinges], [sign * A.T for _, sign, _ in hinges], 0 * A[0], walls)
+
+
+def _by_dual(costs, caps, columns, gradient, walls):
+    """By HiGHS, on the dual, whose multipliers are the weights. A wall is a slack variable with a price."""
+    G, h = walls
+    balance, caps = np.hstack([*columns, G.T]), np.concatenate([*caps, np.full(len(h), np.inf)])
+    ranges = np.column_stack([np.zeros(len(caps)), caps])
+    found = optimize.linprog(np.concatenate([*costs, h]), A_eq=balance, b_eq=-gradient, bounds=ranges)
     return found.eqlin.marginals if found.status == 0 else None
 
 
@@ -130,7 +151,7 @@ def plain_score(X, y, weights, loss, sample_weight, features=None):
     return (value**0.5, most**0.5 - value**0.5) if loss == "rmse" else (value, most - value)
 
 
-def moves_downhill(X, y, weights, loss, sample_weight, near=400):
+def moves_downhill(X, y, weights, loss, sample_weight, near=400, bounds=None):
     """Moves of many lengths along the best direction from `weights`, as HiGHS sees it from the rows nearest a kink.
 
     Where more than `near` rows tie, an even choice of them stands for all.
@@ -142,19 +163,22 @@ def moves_downhill(X, y, weights, loss, sample_weight, near=400):
     sizes[sizes == 0] = 1  # a constant column
     strengths, axes = np.linalg.eigh(A.T @ A / sizes / sizes[:, None])
     basis = (axes / np.sqrt(np.maximum(strengths, 1e-15)) / sizes[:, None])[:, strengths > 1e-15]
+    to_weights = basis.copy()
+    to_weights[-1] -= centre @ basis[:-1]
+    G, h = _walls(to_weights, None if bounds is None else bounds - weights)
     if loss == "max":
         rows = np.argpartition(-np.abs(r) * (s > 0), near)[:near]
         unit = np.abs(r[rows]).max() or 1.0
-        found = _minimax(A[rows] @ basis, -r[rows] / unit)
+        found = _minimax(A[rows] @ basis, -r[rows] / unit, (G, h / unit))
         direction = None if found is None else found[:-1] * unit
     else:
-        direction = _steepest(A, basis, r, s / s.mean(), list(summands(loss)), near)
+        direction = _steepest(A, basis, r, s / s.mean(), list(summands(loss)), near, (G, h))
     move = np.zeros(len(weights)) if direction is None else basis @ direction
     move[-1] -= move[:-1] @ centre
     return move * 0.25 ** np.arange(24)[:, None]
 
 
-def _steepest(A, basis, r, s, parts, near):
+def _steepest(A, basis, r, s, parts, near, walls):
     slopes, costs, caps, columns = np.zeros(len(r)), [], [], []
     unit = np.abs(r[:: len(r) // near]).mean() or 1.0
     for factor, name, settings in parts:
@@ -173,13 +197,12 @@ def _steepest(A, basis, r, s, parts, near):
             caps.append(factor * c * s[rows] * (len(tied) / len(rows) if len(tied) > near else 1))
             columns.append(sign * (A[rows] @ basis).T)
     gradient, count = (s * slopes) @ A @ basis, basis.shape[1]
-    if not costs:
+    G, h = walls
+    if not costs and not len(h):
         return -gradient * (unit / (np.abs(gradient).max() or 1.0))
-    # In the dual program, walls around the weights are slack variables with a price.
-    balance, caps = np.hstack([*columns, np.eye(count), -np.eye(count)]), np.concatenate([*caps, [np.inf] * 2 * count])
-    costs = np.concatenate([*costs, np.ones(2 * count)])
-    found = optimize.linprog(costs, A_eq=balance, b_eq=-gradient, bounds=np.column_stack([np.zeros(len(caps)), caps]))
-    return found.eqlin.marginals * unit if found.status == 0 else None
+    around = np.vstack([np.eye(count), -np.eye(count), G]), np.append(np.ones(2 * count), h / unit)
+    found = _by_dual(costs, caps, columns, gradient, around)
+    return None if found is None else found * unit
 
 
 def values_to_beat(X, y, weights, column, loss, sample_weight):

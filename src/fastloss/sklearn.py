@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -28,12 +29,21 @@ class Regressor(RegressorMixin, BaseEstimator):
 
     Fitting sets `coef_`, `intercept_`, `loss_` and `gap_`, and `undetermined_`: the positions of
     collinear weights, with the intercept's last. A frame's column of typed categories has an entry of `coef_`
-    for each level but its first, and `weights_` has them all by name.
+    for each level but its first, and `weights_` has them all by name. `bounds` goes by those names, as in `fit`:
+    an array's columns are "x0", "x1" and so on.
     """
 
     # Unlike the rest of fastloss this has a default loss, since scikit-learn requires one.
-    def __init__(self, loss: str = "mse", *, fit_intercept: bool = True, threads: int | None = None) -> None:
+    def __init__(
+        self,
+        loss: str = "mse",
+        *,
+        fit_intercept: bool = True,
+        bounds: Mapping[str, Any] | None = None,
+        threads: int | None = None,
+    ) -> None:
         self.loss = loss
+        self.bounds = bounds
         self.fit_intercept = fit_intercept
         self.threads = threads
 
@@ -48,7 +58,7 @@ class Regressor(RegressorMixin, BaseEstimator):
             orders = self._read(X, y, sample_weight, levels)
         else:
             orders = Dataset(X, y, sample_weight=sample_weight, intercept=self.fit_intercept, threads=self.threads)
-        result = fit(orders, self.loss, threads=self.threads)
+        result = fit(orders, self.loss, bounds=self.bounds, threads=self.threads)
         self.weights_, self.intercept_ = result.weights, result.weights.get("intercept", 0.0)
         self.coef_ = np.asarray(result.weights)[: len(orders.names) - orders.schema.intercept]
         self.loss_, self.gap_ = result.loss, result.gap

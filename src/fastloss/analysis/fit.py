@@ -16,12 +16,16 @@ from ..data.orders import Orders, check_orders
 from ..data.weights import Weights, unwrapped
 from ..data.weights_file import FittedOn
 from ..engine.blas import single_threaded_blas
+from ..engine.block import Ints
 from ..inference import sandwich
 from ..inference.dominant import Dominant, find_dominant
 from ..inference.student import t_reaches
 from ..losses import Loss, parse_convex_loss
-from ..solvers.minimise import Solution, minimise
+from ..solvers.bounds import Bounds
+from ..solvers.minimise import Solution, minimise, rooted
+from ..solvers.pivoting import holding, minimise_within
 from ..solvers.problem import Problem
+from .constraints import checked_bounds
 from .fitted import Fit, Outliers, Uncertainty
 
 
@@ -30,12 +34,14 @@ def fit(
     loss: str,
     *,
     fixed: Mapping[str, Any] | None = None,
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
     intervals: float | None = None,
     cluster: str | None = None,
     threads: int | None = None,
 ) -> Fit:
     """The exact minimiser of a convex loss, with the weights in `fixed` frozen at their values.
 
+    `bounds` maps a name, or a pattern such as "item_*", to (low, high); None is no bound.
     `intervals=0.95` adds standard errors and intervals. `cluster` names a group within which orders are alike.
     """
     check_orders(orders)
@@ -46,9 +52,14 @@ def fit(
     frozen = {} if fixed is None else by_name(fixed)
     start = as_one_set(orders, dict.fromkeys(orders.names, 0.0) | frozen) if frozen else np.zeros(schema.width)
     free = np.sort(np.delete(schema.slots, list(map(schema.position, frozen))) if frozen else schema.slots)
+    limits = None if bounds is None else checked_bounds(schema, bounds, start, free)
     with single_threaded_blas():
-        problem = Problem(orders, start, free, parsed, threads)
-        solution = minimise(problem, parsed)
+        problem = Problem(orders, limits.clip(start) if limits else start, free, parsed, threads)
+        if limits is None:
+            solution, undetermined, at_bound = minimise(problem, parsed), problem.undetermined, free[:0]
+        else:
+            solution, undetermined = _within(problem, parsed, limits)
+            at_bound = np.flatnonzero(limits.touches(solution.weights))
         weights = Weights.of(schema, solution.weights, FittedOn(schema.target, loss, orders.counts.kept))
         found = find_dominant(problem, parsed)
         result = Fit(
@@ -56,13 +67,27 @@ def fit(
             weights,
             solution.loss,
             solution.gap,
-            schema.names_at(problem.undetermined),
+            schema.names_at(undetermined),
             {name: tuple(orders.row_numbers(each.rows).tolist()) for name, each in found.items()},
             {name: _outliers(name, each) for name, each in found.items()},
+            at_bound=schema.names_at(at_bound),
         )
         if intervals is None:
             return result
-        return _with_intervals(result, problem, parsed, solution, dict.fromkeys(frozen, "frozen"), intervals, clusters)
+        held = dict.fromkeys(frozen, "frozen")
+        if limits and result.at_bound:
+            problem = holding(problem, parsed, solution.weights, limits.touches(solution.weights))
+            held |= dict.fromkeys(result.undetermined, sandwich.UNDETERMINED)
+            held |= dict.fromkeys(result.at_bound, "on a bound")
+        return _with_intervals(result, problem, parsed, solution, held, intervals, clusters)
+
+
+def _within(problem: Problem, loss: Loss, bounds: Bounds) -> tuple[Solution, Ints]:
+    """With the slots that are undetermined. A weight that presses on its bound is there in every minimum."""
+    solution, slopes = minimise_within(problem, loss, bounds)
+    if len(problem.undetermined):
+        problem = holding(problem, loss, solution.weights, (slopes != 0) | (bounds.low == bounds.high))
+    return rooted(problem, loss, solution), problem.undetermined
 
 
 def _checked_clusters(orders: Orders, intervals: Any, cluster: str | None) -> Grouping | None:

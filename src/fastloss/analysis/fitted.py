@@ -40,6 +40,7 @@ class Fit(Result):
     """`gap` bounds how far `loss` is above the true minimum.
 
     `undetermined` names the weights whose columns are collinear: other values of them predict the same.
+    `at_bound` names those that equal one of their bounds.
     `dominant` maps a feature to the few rows that hold nearly all of its variation.
     If intervals were asked for, each weight is either in `stderr` and `intervals`, or in `no_interval` with the cause.
     """
@@ -55,6 +56,7 @@ class Fit(Result):
     stderr: Mapping[str, float] = field(default_factory=dict)
     intervals: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     no_interval: Mapping[str, str] = field(default_factory=dict)
+    at_bound: tuple[str, ...] = ()
 
     def plot(self, path: Any = None, *, ax: Any = None) -> Figure:
         """Each weight, with its interval if it has one. Saved to `path`, if given."""
@@ -92,6 +94,8 @@ class Fit(Result):
             self._with_intervals(of_weights(self.weights.with_baselines())),
             Finding(f"{self.loss_name} is {number(self.loss, digits)}, {nearness}."),
         ]
+        if self.at_bound:
+            parts.append(f"On a bound: {first_and_last(self.at_bound, 20)}.")
         if self.undetermined:
             names = first_and_last(self.undetermined, 20)
             parts.append(f"Not determined, as their columns are collinear or zero: {names}. Other values fit as well.")

@@ -67,6 +67,24 @@ def assignments(*texts: str) -> dict[str, float]:
     return values
 
 
+def bounds(texts: Sequence[str]) -> dict[str, tuple[float, float]]:
+    """From "km>=0", "km<=4" or "0<=km<=4". A name that comes twice keeps both."""
+    found: dict[str, tuple[float, float]] = {}
+    for item in names(texts):
+        if both := re.fullmatch(r"([^<>]+)<=(.+)<=([^<>]+)", item):
+            name, low, high = both[2], _number(both[1], item), _number(both[3], item)
+        elif one := re.fullmatch(r"(.+)([<>])=([^<>]+)", item):
+            name, value = one[1], _number(one[3], item)
+            low, high = (value, math.inf) if one[2] == ">" else (-math.inf, value)
+        else:
+            raise ValueError(
+                f"cannot read {item!r}: write 'NAME>=NUMBER', 'NAME<=NUMBER' or 'NUMBER<=NAME<=NUMBER', in quotes"
+            )
+        least, most = found.get(name := name.strip(), (low, high))
+        found[name] = max(low, least), min(high, most)
+    return found
+
+
 def grids(texts: Sequence[str], width: int) -> dict[str, Floats]:
     """From "km=2:7:0.5", which includes its end, or "km=2,3,5". Sets are `width` weights wide."""
     axes: dict[str, Floats] = {}

@@ -9,6 +9,11 @@ from ..convert.labels import fold, label
 from ..data.schema import listing
 
 
+def wildcard(pattern: str) -> re.Pattern[str]:
+    """A star stands for any text."""
+    return re.compile(".*".join(map(re.escape, re.split(r"\*+", pattern))))
+
+
 def expand(features: Sequence[str], header: Sequence[str], taken: Collection[str]) -> list[list[str]]:
     """For each feature: itself, or if it is a pattern, the columns that it matches and nothing else has `taken`."""
     folded = [fold(name) for name in header]
@@ -18,7 +23,7 @@ def expand(features: Sequence[str], header: Sequence[str], taken: Collection[str
         if "*" not in feature or fold(feature) in folded:
             names.append([feature])
             continue
-        pattern = re.compile(".*".join(map(re.escape, re.split(r"\*+", fold(feature)))))
+        pattern = wildcard(fold(feature))
         matches = [at for at, name in enumerate(folded) if pattern.fullmatch(name)]
         found = [at for at in matches if folded[at] not in taken]
         if not found and feature != "*":

@@ -19,6 +19,9 @@ def fit(
         list[str] | None, option("Columns, or patterns such as item_*. By default, all.", "A,B")
     ] = None,
     fixed: Annotated[list[str] | None, option("Weights to freeze.", "NAME=VALUE,...")] = None,
+    bound: Annotated[
+        list[str] | None, option("Limits for weights, such as 'item_*>=0' or '1<=km<=4'.", "NAME>=VALUE,...")
+    ] = None,
     intercept: Annotated[bool, Option(help="Whether the model has an intercept.")] = True,
     intervals: Annotated[float | None, option("Add each weight's interval at this level.", "0.95")] = None,
     cluster: Annotated[str | None, option("Groups whose orders are alike, such as week(placed).", "GROUP")] = None,
@@ -29,9 +32,12 @@ def fit(
     name = parse_convex_loss(loss, "exact fit").name
     checked_outputs(plot, None)
     frozen = parsing.assignments(*fixed or ())
+    bounds = parsing.bounds(bound) if bound else None
     chosen = None if features is None else parsing.names(features)
     orders = shared.open(files, chosen, intercept, shared.categories, [save, plot], [cluster] if cluster else [])
-    result = fl.fit(orders, name, fixed=frozen, intervals=intervals, cluster=cluster, threads=shared.threads)
+    result = fl.fit(
+        orders, name, fixed=frozen, bounds=bounds, intervals=intervals, cluster=cluster, threads=shared.threads
+    )
     if save:
         result.weights.save(save)
     if plot:
