@@ -110,9 +110,14 @@ def has_r():
     )
 
 
-def quantile_r(frame, q):
-    """R's quantreg, by its quickest method for the table. Gives the solver's own seconds, and its loss."""
+def quantile_r(frame, q, nonnegative=False):
+    """R's quantreg, by its quickest method for the table. Gives the solver's own seconds, and its loss.
+
+    `nonnegative` bounds every weight but the intercept, and is for numbers.
+    """
     design, fit = "as.matrix(X)", f"rq.fit.pfn(A, d$y, tau = {q})"
+    if nonnegative:
+        fit = f"rq.fit.fnc(A, d$y, R = diag(ncol(A))[-1, , drop = FALSE], r = rep(0, ncol(A) - 1), tau = {q})"
     if categories := categories_of(frame):
         design = 'new("matrix.csr", ra = turned@x, ja = turned@i + 1L, ia = turned@p + 1L, dimension = dim(X))'
         fit = f"rq.fit.sfn(A, d$y, tau = {q}, control = room)"

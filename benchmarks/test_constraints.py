@@ -1,0 +1,33 @@
+"""Fits within bounds."""
+
+import pandas as pd
+import pytest
+
+import fastloss as fl
+
+from . import category_peers, peers
+from .conftest import duration, least_time
+from .test_categories import read, table
+
+
+@pytest.mark.parametrize("q", [0.5, 0.9])
+def test_an_active_bound_against_r(report, q):
+    if not category_peers.has_r():
+        pytest.skip("R's quantreg is absent; on Debian, install r-cran-quantreg and libopenblas0-pthread")
+    X, y, weights = peers.orders(10**6, 3)
+    y = y - (weights[1] + 0.5) * X[:, 1]
+    ours, seconds = least_time(lambda: fl.fit(fl.Dataset(X, y), f"quantile:{q}", bounds={"x*": (0, None)}))
+    theirs, their_loss = category_peers.quantile_r(pd.DataFrame(X).assign(y=y), q, nonnegative=True)
+    assert "x1" in ours.at_bound
+    assert their_loss == pytest.approx(ours.loss, rel=1e-6)  # R stops short, on either side of the bound
+    report(
+        f"fit quantile:{q}, 1 M x 3, on a bound: {duration(seconds)}; {theirs / seconds:.3g}x R ({duration(theirs)})"
+    )
+
+
+@pytest.mark.parametrize("loss", ["mae", "quantile:0.9", "mse"])
+def test_bounds_on_every_zone(report, loss):
+    orders = read(table("300 zones"))
+    plain = least_time(lambda: fl.fit(orders, loss))[1]
+    ours, seconds = least_time(lambda: fl.fit(orders, loss, bounds={"zone=*": (0, None)}))
+    report(f"fit {loss}, {len(ours.at_bound)} of 300 zones at 0: {duration(seconds)}, {seconds / plain:.1f} plain fits")
