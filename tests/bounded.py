@@ -1,10 +1,11 @@
-"""The campaigns' tables, fitted within bounds.
+"""The campaigns' tables, fitted within bounds, and on steps.
 
-    python -m tests.bounded small|realistic FIRST_SEED COUNT
+    python -m tests.bounded small|stepped|realistic FIRST_SEED COUNT
 
-A seed names the same table as in `campaign` or `realistic`. `test_bounds.py` runs a few.
+A seed names the same table as in `campaign` or `realistic`. `test_bounds.py` and `test_steps.py` run a few.
 """
 
+import itertools
 import sys
 import warnings
 from collections import Counter
@@ -33,10 +34,10 @@ def draw_bounds(rng, weights, steps):
     return np.where(is_bounded, ends, [[-np.inf], [np.inf]])
 
 
-def fit_within(orders, loss, bounds):
+def fit_within(orders, loss, bounds, **options):
     """The fit, and how many rounds it took."""
     with mock.patch.object(pivoting, "attempt", wraps=pivoting.attempt) as attempt:
-        found = fl.fit(orders, loss, bounds=dict(zip(orders.names, bounds.T, strict=True)), threads=1)
+        found = fl.fit(orders, loss, bounds=dict(zip(orders.names, bounds.T, strict=True)), threads=1, **options)
     weights = np.asarray(found.weights)
     assert (weights.clip(*bounds) == weights).all()
     assert found.at_bound == tuple(np.array(orders.names)[(weights == bounds).any(axis=0)])
@@ -68,6 +69,41 @@ def run_small(seed):
     return rounds
 
 
+def neighbours(count):
+    """Every step of one or two weights."""
+    moves = np.vstack([np.eye(count), -np.eye(count)])
+    return np.vstack([moves, *(moves[at] + moves[at + 1 :] for at in range(len(moves)))])
+
+
+def run_stepped(seed):
+    """Against its neighbours; and if it claims to be exact, against brute force near it and near the true weights."""
+    rng = np.random.default_rng(seed)
+    case = campaign.make_case(rng, seed, True, 700)
+    orders, count = case.orders, len(case.weights)
+    steps = 2.0 ** (np.log2(case.steps).round() + rng.integers(-3, 2, count))
+    centre = (case.weights / steps).round() * steps
+    bounds = centre + np.where(rng.random((2, count)) < rng.choice([0, 0.5, 1]), 2 * steps, np.inf) * [[-1], [1]]
+    try:
+        found, rounds = fit_within(orders, case.loss, bounds, step=dict(zip(orders.names, steps, strict=True)))
+    except ValueError as error:
+        if "overflow" not in str(error) or not case.is_near_overflow:
+            raise
+        return 0
+    weights = np.asarray(found.weights)
+    assert (weights % steps == 0).all()
+    low, high = case.range(weights)
+    assert low <= found.loss <= high
+    sets = weights + neighbours(count) * steps
+    if found.rounding.is_exact and count <= 6:
+        box = np.array(list(itertools.product(range(-2, 3), repeat=count))) * steps
+        sets = np.vstack([sets, weights + box, centre + box])
+    sets = sets.clip(*bounds)
+    theirs = case.range(sets[fl.evaluate(orders, sets, case.loss).argmin()])[1]
+    assert low <= theirs * (1 + 1e-10), f"{found.loss!r} is above {theirs!r}"
+    assert found.loss - found.gap <= theirs
+    return rounds
+
+
 def run_realistic(seed, example):
     """In memory and by the routes of a stream."""
     table, losses = realistic.cases(seed)
@@ -85,9 +121,9 @@ def main(kind, first, count):
     warnings.simplefilter("error", RuntimeWarning)
     outcomes, rounds = Counter(), []
     for seed in range(int(first), int(first) + int(count)):
-        for case in [(seed,)] if kind == "small" else [(seed, example) for example in CONVEX]:
+        for case in [(seed, example) for example in CONVEX] if kind == "realistic" else [(seed,)]:
             try:
-                rounds.append((run_small if kind == "small" else run_realistic)(*case))
+                rounds.append({"small": run_small, "stepped": run_stepped, "realistic": run_realistic}[kind](*case))
                 outcomes["right"] += 1
             except Exception as error:
                 outcomes["failed"] += 1

@@ -1,4 +1,4 @@
-"""`bounds` as users give them, checked and laid out by slot."""
+"""`bounds` and `step` as users give them, checked and laid out by slot."""
 
 from __future__ import annotations
 
@@ -14,6 +14,9 @@ from ..data.schema import Schema, listing
 from ..engine.block import Floats, Ints
 from ..reading.names import wildcard
 from ..solvers.bounds import Bounds
+from ..solvers.lattice import Lattice
+
+MOST_STEPPED = 1000  # each round of the search scores two sets for every one
 
 
 def checked_bounds(schema: Schema, given: Any, start: Floats, free: Ints) -> Bounds:
@@ -34,6 +37,33 @@ def checked_bounds(schema: Schema, given: Any, start: Floats, free: Ints) -> Bou
             if least > most or least == math.inf or most == -math.inf:
                 raise ValueError(f"no value of {name!r} is both at least {least:.15g} and at most {most:.15g}")
     return bounds
+
+
+def checked_lattice(schema: Schema, given: Any, bounds: Bounds, free: Ints) -> Lattice:
+    """Frozen weights keep their values."""
+    steps: dict[int, float] = {}
+    for key, value in by_name(given).items() if is_named(given) else [(None, given)]:
+        what = "the step" if key is None else f"the step of {key!r}"
+        if not 0 < (step := _number(value, what)) < math.inf:
+            raise ValueError(f"{what} must be above 0 and finite, not {step:g}")
+        for name, slot in (
+            zip(schema.names, schema.slots.tolist(), strict=True) if key is None else _matches(schema, key)
+        ):
+            if steps.setdefault(slot, step) != step:
+                raise ValueError(f"{name!r} is given two steps, {steps[slot]:.15g} and {step:.15g}")
+    steps = {slot: steps[slot] for slot in free.tolist() if slot in steps}
+    if len(steps) > MOST_STEPPED:
+        raise ValueError(
+            f"{len(steps):,} weights have a step, which is over the limit of {MOST_STEPPED:,}: name fewer, or group "
+            "rare levels"
+        )
+    lattice = Lattice(steps, bounds)
+    for slot in np.flatnonzero(lattice.bounds.low > lattice.bounds.high).tolist():
+        raise ValueError(
+            f"no multiple of {steps[slot]:.15g} lies within the bounds of {schema.names_at([slot])[0]!r}, "
+            f"{bounds.low[slot]:.15g} to {bounds.high[slot]:.15g}"
+        )
+    return lattice
 
 
 def _ends(key: str, pair: Any) -> tuple[float, float]:

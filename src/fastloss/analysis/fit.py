@@ -22,11 +22,13 @@ from ..inference.dominant import Dominant, find_dominant
 from ..inference.student import t_reaches
 from ..losses import Loss, parse_convex_loss
 from ..solvers.bounds import Bounds
+from ..solvers.lattice import Lattice
 from ..solvers.minimise import Solution, minimise, rooted
 from ..solvers.pivoting import holding, minimise_within
 from ..solvers.problem import Problem
-from .constraints import checked_bounds
-from .fitted import Fit, Outliers, Uncertainty
+from ..solvers.rounding import minimise_on
+from .constraints import checked_bounds, checked_lattice
+from .fitted import Fit, Outliers, Rounding, Uncertainty
 
 
 def fit(
@@ -35,6 +37,7 @@ def fit(
     *,
     fixed: Mapping[str, Any] | None = None,
     bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+    step: float | Mapping[str, float] | None = None,
     intervals: float | None = None,
     cluster: str | None = None,
     threads: int | None = None,
@@ -42,6 +45,7 @@ def fit(
     """The exact minimiser of a convex loss, with the weights in `fixed` frozen at their values.
 
     `bounds` maps a name, or a pattern such as "item_*", to (low, high); None is no bound.
+    `step=0.5` makes every weight a multiple of that, and a mapping like `bounds` only some.
     `intervals=0.95` adds standard errors and intervals. `cluster` names a group within which orders are alike.
     """
     check_orders(orders)
@@ -52,13 +56,18 @@ def fit(
     frozen = {} if fixed is None else by_name(fixed)
     start = as_one_set(orders, dict.fromkeys(orders.names, 0.0) | frozen) if frozen else np.zeros(schema.width)
     free = np.sort(np.delete(schema.slots, list(map(schema.position, frozen))) if frozen else schema.slots)
-    limits = None if bounds is None else checked_bounds(schema, bounds, start, free)
+    limits = (
+        None
+        if bounds is None and step is None
+        else checked_bounds(schema, {} if bounds is None else bounds, start, free)
+    )
+    lattice = checked_lattice(schema, step, limits, free) if limits and step is not None else None
     with single_threaded_blas():
         problem = Problem(orders, limits.clip(start) if limits else start, free, parsed, threads)
         if limits is None:
-            solution, undetermined, at_bound = minimise(problem, parsed), problem.undetermined, free[:0]
+            solution, undetermined, rounding, at_bound = minimise(problem, parsed), problem.undetermined, None, free[:0]
         else:
-            solution, undetermined = _within(problem, parsed, limits)
+            solution, undetermined, rounding = _within(problem, parsed, limits, lattice)
             at_bound = np.flatnonzero(limits.touches(solution.weights))
         weights = Weights.of(schema, solution.weights, FittedOn(schema.target, loss, orders.counts.kept))
         found = find_dominant(problem, parsed)
@@ -71,6 +80,7 @@ def fit(
             {name: tuple(orders.row_numbers(each.rows).tolist()) for name, each in found.items()},
             {name: _outliers(name, each) for name, each in found.items()},
             at_bound=schema.names_at(at_bound),
+            rounding=rounding,
         )
         if intervals is None:
             return result
@@ -82,12 +92,20 @@ def fit(
         return _with_intervals(result, problem, parsed, solution, held, intervals, clusters)
 
 
-def _within(problem: Problem, loss: Loss, bounds: Bounds) -> tuple[Solution, Ints]:
-    """With the slots that are undetermined. A weight that presses on its bound is there in every minimum."""
-    solution, slopes = minimise_within(problem, loss, bounds)
-    if len(problem.undetermined):
-        problem = holding(problem, loss, solution.weights, (slopes != 0) | (bounds.low == bounds.high))
-    return rooted(problem, loss, solution), problem.undetermined
+def _within(
+    problem: Problem, loss: Loss, bounds: Bounds, lattice: Lattice | None
+) -> tuple[Solution, Ints, Rounding | None]:
+    """With the slots that are undetermined."""
+    relaxed = minimise_within(problem, loss, bounds)
+    solution, undetermined = rooted(problem, loss, relaxed.solution), problem.undetermined
+    if lattice and len(lattice.slots):
+        found, is_exact = minimise_on(lattice, problem, loss, relaxed)
+        rounded = rooted(problem, loss, found)
+        return rounded, undetermined, Rounding(is_exact, max(rounded.loss - solution.loss, 0.0))
+    if len(undetermined):  # a weight that presses on its bound is there in every minimum
+        is_pinned = (relaxed.slopes != 0) | (bounds.low == bounds.high)
+        undetermined = holding(problem, loss, solution.weights, is_pinned).undetermined
+    return solution, undetermined, None
 
 
 def _checked_clusters(orders: Orders, intervals: Any, cluster: str | None) -> Grouping | None:
@@ -113,8 +131,9 @@ def _with_intervals(
 ) -> Fit:
     """`held` are the weights that the problem may not move, each with the cause."""
     schema, causes = problem.orders.schema, dict(held)
-    if not loss.is_mean or problem.basis.rank == 0:
+    if result.rounding or not loss.is_mean or problem.basis.rank == 0:
         cause = "the largest miss rests on a few orders" if problem.basis.rank else sandwich.UNDETERMINED
+        cause = "a step makes the weights jump, which no standard error describes" if result.rounding else cause
         uncertainty = Uncertainty(float(level), None, None)
         return replace(result, uncertainty=uncertainty, no_interval=dict.fromkeys(schema.names, cause) | causes)
     errors = sandwich.standard_errors(problem, loss, solution.weights, solution.loss, clusters)

@@ -35,9 +35,16 @@ class Outliers(NamedTuple):
     where: tuple[str, ...]
 
 
+class Rounding(NamedTuple):
+    """Of a fit with steps: whether it is proved to be the best on them, and how far they raised the loss."""
+
+    is_exact: bool
+    cost: float
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit(Result):
-    """`gap` bounds how far `loss` is above the true minimum.
+    """`gap` bounds how far `loss` is above the true minimum, within any bounds and on any steps.
 
     `undetermined` names the weights whose columns are collinear: other values of them predict the same.
     `at_bound` names those that equal one of their bounds.
@@ -57,6 +64,7 @@ class Fit(Result):
     intervals: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     no_interval: Mapping[str, str] = field(default_factory=dict)
     at_bound: tuple[str, ...] = ()
+    rounding: Rounding | None = None
 
     def plot(self, path: Any = None, *, ax: Any = None) -> Figure:
         """Each weight, with its interval if it has one. Saved to `path`, if given."""
@@ -92,7 +100,8 @@ class Fit(Result):
         nearness = "the exact minimum" if is_rounding else f"within {self.gap:.1e} of the minimum"
         parts: list[Part] = [
             self._with_intervals(of_weights(self.weights.with_baselines())),
-            Finding(f"{self.loss_name} is {number(self.loss, digits)}, {nearness}."),
+            Finding(f"{self.loss_name} is {number(self.loss, digits)}, {nearness}{self._where()}."),
+            *self._on_rounding(digits),
         ]
         if self.at_bound:
             parts.append(f"On a bound: {first_and_last(self.at_bound, 20)}.")
@@ -100,6 +109,17 @@ class Fit(Result):
             names = first_and_last(self.undetermined, 20)
             parts.append(f"Not determined, as their columns are collinear or zero: {names}. Other values fit as well.")
         return [*parts, *self._on_intervals(), *self._on_dominant(digits), Picture(self._panels)]
+
+    def _where(self) -> str:
+        return " on these steps" if self.rounding else " within the bounds" * bool(self.at_bound)
+
+    def _on_rounding(self, digits: int) -> list[str]:
+        if self.rounding is None:
+            return []
+        is_exact, cost = self.rounding
+        sentence = f"Rounding costs {number(cost, digits)}: without steps it is {number(self.loss - cost, digits)}."
+        unproved = " No step of one or two weights improves these, but they are not proved to be the best."
+        return [sentence + unproved * (not is_exact)]
 
     def _on_intervals(self) -> list[str]:
         sentences = []

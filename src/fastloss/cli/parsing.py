@@ -85,6 +85,12 @@ def bounds(texts: Sequence[str]) -> dict[str, tuple[float, float]]:
     return found
 
 
+def steps(texts: Sequence[str]) -> float | dict[str, float]:
+    """From "0.5", or "km=0.1,item_*=0.5"."""
+    items = names(texts)
+    return _number(items[0], items[0]) if len(items) == 1 and "=" not in items[0] else assignments(*texts)
+
+
 def grids(texts: Sequence[str], width: int) -> dict[str, Floats]:
     """From "km=2:7:0.5", which includes its end, or "km=2,3,5". Sets are `width` weights wide."""
     axes: dict[str, Floats] = {}

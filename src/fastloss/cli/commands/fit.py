@@ -22,6 +22,9 @@ def fit(
     bound: Annotated[
         list[str] | None, option("Limits for weights, such as 'item_*>=0' or '1<=km<=4'.", "NAME>=VALUE,...")
     ] = None,
+    step: Annotated[
+        list[str] | None, option("Make all weights, or those named, multiples of this.", "0.5|NAME=0.5,...")
+    ] = None,
     intercept: Annotated[bool, Option(help="Whether the model has an intercept.")] = True,
     intervals: Annotated[float | None, option("Add each weight's interval at this level.", "0.95")] = None,
     cluster: Annotated[str | None, option("Groups whose orders are alike, such as week(placed).", "GROUP")] = None,
@@ -33,10 +36,18 @@ def fit(
     checked_outputs(plot, None)
     frozen = parsing.assignments(*fixed or ())
     bounds = parsing.bounds(bound) if bound else None
+    steps = parsing.steps(step) if step else None
     chosen = None if features is None else parsing.names(features)
     orders = shared.open(files, chosen, intercept, shared.categories, [save, plot], [cluster] if cluster else [])
     result = fl.fit(
-        orders, name, fixed=frozen, bounds=bounds, intervals=intervals, cluster=cluster, threads=shared.threads
+        orders,
+        name,
+        fixed=frozen,
+        bounds=bounds,
+        step=steps,
+        intervals=intervals,
+        cluster=cluster,
+        threads=shared.threads,
     )
     if save:
         result.weights.save(save)
