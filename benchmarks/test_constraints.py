@@ -1,4 +1,4 @@
-"""Fits within bounds."""
+"""Fits within bounds, and with round weights."""
 
 import pandas as pd
 import pytest
@@ -31,3 +31,17 @@ def test_bounds_on_every_zone(report, loss):
     plain = least_time(lambda: fl.fit(orders, loss))[1]
     ours, seconds = least_time(lambda: fl.fit(orders, loss, bounds={"zone=*": (0, None)}))
     report(f"fit {loss}, {len(ours.at_bound)} of 300 zones at 0: {duration(seconds)}, {seconds / plain:.1f} plain fits")
+
+
+@pytest.mark.parametrize("loss", ["mae", "mse", "quantile:0.9", "huber:2", "max"])
+def test_halves_on_the_deliveries(report, real_data, loss):
+    features = ["distance", "item_*", "day", "bin(hour,1)"]
+    orders = fl.read(real_data / "deliveries.csv", "time_to_delivery", features, categorical=["day"])
+    plain, plain_seconds = least_time(lambda: fl.fit(orders, loss))
+    ours, seconds = least_time(lambda: fl.fit(orders, loss, step=0.5))
+    alone = fl.evaluate(orders, {name: round(2 * value) / 2 for name, value in plain.weights.items()}, loss)
+    assert plain.loss <= ours.loss <= alone
+    report(
+        f"fit {loss} in halves, {len(orders.names)} weights: {duration(seconds)}, {seconds / plain_seconds:.1f} plain "
+        f"fits; loss {ours.loss:.4g}, against {plain.loss:.4g} without steps and {alone:.4g} by rounding each alone"
+    )
