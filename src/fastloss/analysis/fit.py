@@ -56,12 +56,10 @@ def fit(
     frozen = {} if fixed is None else by_name(fixed)
     start = as_one_set(orders, dict.fromkeys(orders.names, 0.0) | frozen) if frozen else np.zeros(schema.width)
     free = np.sort(np.delete(schema.slots, list(map(schema.position, frozen))) if frozen else schema.slots)
-    limits = (
-        None
-        if bounds is None and step is None
-        else checked_bounds(schema, {} if bounds is None else bounds, start, free)
-    )
-    lattice = checked_lattice(schema, step, limits, free) if limits and step is not None else None
+    limits = lattice = None
+    if bounds is not None or step is not None:
+        limits = checked_bounds(schema, {} if bounds is None else bounds, start, free)
+        lattice = None if step is None else checked_lattice(schema, step, limits, free)
     with single_threaded_blas():
         problem = Problem(orders, limits.clip(start) if limits else start, free, parsed, threads)
         if limits is None:

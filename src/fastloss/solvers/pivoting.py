@@ -89,7 +89,7 @@ class _Rule:
         self._rounds, self._is_stalling = 0, False
 
     def choose(self, changes: Ints, held: Floats) -> Ints:
-        """None, if rounding has led in a circle."""
+        """Empty if rounding has led in a circle."""
         if len(changes) < self._fewest:
             self._fewest, self._waited, self._seen = len(changes), 0, set()
         self._waited, self._rounds = self._waited + 1, self._rounds + 1
