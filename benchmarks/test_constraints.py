@@ -45,3 +45,13 @@ def test_halves_on_the_deliveries(report, real_data, loss):
         f"fit {loss} in halves, {len(orders.names)} weights: {duration(seconds)}, {seconds / plain_seconds:.1f} plain "
         f"fits; loss {ours.loss:.4g}, against {plain.loss:.4g} without steps and {alone:.4g} by rounding each alone"
     )
+
+
+@pytest.mark.parametrize("loss", ["mae", "mse", "max"])
+def test_six_halves_exactly(report, real_data, loss):
+    features = ["distance", "hour", "item_01", "item_10", "item_24"]
+    orders = fl.read(real_data / "deliveries.csv", "time_to_delivery", features)
+    plain = least_time(lambda: fl.fit(orders, loss))[1]
+    ours, seconds = least_time(lambda: fl.fit(orders, loss, step=0.5))
+    assert ours.rounding.is_exact
+    report(f"fit {loss} in halves, 6 weights: {duration(seconds)}, {seconds / plain:.0f} plain fits")
