@@ -198,6 +198,8 @@ def test_weights_keep_their_clock():
         assert fl.evaluate(fl.read(frame, "minutes", fit), fit.weights, "mse") == approx(fit.loss)
         with pytest.raises(ValueError, match="clock of Asia/Tokyo, and these orders on UTC"):
             fl.evaluate(fl.read(frame, "minutes", ["hour(placed)"]), fit.weights, "mse")
+        with pytest.raises(ValueError, match="clock of Asia/Tokyo"):
+            fl.fit(fl.read(frame, "minutes", ["hour(placed)"]), "mse", fixed=fit)
         with pytest.raises(ValueError, match="two clocks"):
             fl.read(frame, "minutes", fit, timezone="UTC")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Iterator
 from numbers import Real
 from typing import Any
@@ -77,6 +78,8 @@ def _ends(key: str, pair: Any) -> tuple[float, float]:
 def _number(value: Any, what: str) -> float:
     if not isinstance(value, Real) or isinstance(value, bool):
         raise TypeError(f"{what} must be a number, not {value!r:.80}")
+    if isinstance(value, int) and abs(value) > sys.float_info.max:
+        raise ValueError(f"{what} is too large for a float")
     if math.isnan(number := float(value)):
         raise ValueError(f"{what} must be a number, not NaN")
     return number + 0.0  # not minus zero

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Real
@@ -18,7 +17,7 @@ from ..data.weights_file import FittedOn
 from ..engine.blas import single_threaded_blas
 from ..engine.block import Ints
 from ..inference import sandwich
-from ..inference.dominant import Dominant, find_dominant
+from ..inference.dominant import find_dominant
 from ..inference.student import t_reaches
 from ..losses import Loss, parse_convex_loss
 from ..solvers.bounds import Bounds
@@ -53,6 +52,8 @@ def fit(
     clusters = _checked_clusters(orders, intervals, cluster)
     if fixed is not None and not is_named(fixed := unwrapped(fixed)):
         raise TypeError("fixed must map a weight's name to its value, as in {'lights': 1.5}")
+    if isinstance(fixed, Weights):
+        fixed.check_clock(schema)
     frozen = {} if fixed is None else by_name(fixed)
     start = as_one_set(orders, dict.fromkeys(orders.names, 0.0) | frozen) if frozen else np.zeros(schema.width)
     free = np.sort(np.delete(schema.slots, list(map(schema.position, frozen))) if frozen else schema.slots)
@@ -76,7 +77,7 @@ def fit(
             solution.gap,
             schema.names_at(undetermined),
             {name: tuple(orders.row_numbers(each.rows).tolist()) for name, each in found.items()},
-            {name: _outliers(name, each) for name, each in found.items()},
+            {name: Outliers(tuple(each.values.tolist()), each.conditions(name)) for name, each in found.items()},
             at_bound=schema.names_at(at_bound),
             rounding=rounding,
         )
@@ -149,21 +150,3 @@ def _with_intervals(
         intervals={name: (low, high) for name, (_, low, high) in rows.items()},
         no_interval={name: causes[name] for name in schema.names if name in causes},
     )
-
-
-def _outliers(name: str, dominant: Dominant) -> Outliers:
-    values = dominant.values
-    where = (
-        [f"{name}>{_between(values[values < dominant.low].max(), dominant.low)}"] if values.min() < dominant.low else []
-    )
-    if values.max() > dominant.high:
-        where.append(f"{name}<{_between(dominant.high, values[values > dominant.high].min())}")
-    return Outliers(tuple(values.tolist()), tuple(where))
-
-
-def _between(low: float, high: float) -> str:
-    """A round number between the two, from the half of the gap that is nearer to zero."""
-    inner, gap = min(low, high, key=abs), high / 2 - low / 2
-    unit = 10.0 ** math.floor(math.log10(min(gap / 2, 10 * abs(inner) or 1)))
-    edge = (math.floor(inner / unit + 1.25) if inner == low else math.ceil(inner / unit - 1.25)) * unit
-    return f"{edge:.15g}" if low < float(f"{edge:.15g}") < high else repr(float(low + gap))

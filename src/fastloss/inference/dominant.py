@@ -5,6 +5,7 @@ A fit passes through such a row, so it owns the weight and yet has no miss to sh
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -28,6 +29,12 @@ class Dominant(NamedTuple):
     values: Floats
     low: float  # the range of the other rows
     high: float
+
+    def conditions(self, name: str) -> tuple[str, ...]:
+        """For `where`, to leave the rows out."""
+        below, above = self.values[self.values < self.low], self.values[self.values > self.high]
+        lower = [f"{name}>{_between(below.max(), self.low)}"] if len(below) else []
+        return (*lower, *([f"{name}<{_between(self.high, above.min())}"] if len(above) else []))
 
 
 class _Ends(NamedTuple):
@@ -143,3 +150,11 @@ def _squares(column: int, middle: float, reach: float, is_weighted: bool, block:
         squares = np.square(distances)
         sums = [each[is_within].sum() for each in (weights, weights * distances, weights * squares)]
         return np.array([*sums, (weights * squares)[~is_within].sum(), squares[is_within].sum()])
+
+
+def _between(low: float, high: float) -> str:
+    """A round number between the two, from the half of the gap that is nearer to zero."""
+    inner, gap = min(low, high, key=abs), high / 2 - low / 2
+    unit = 10.0 ** math.floor(math.log10(min(gap / 2, 10 * abs(inner) or 1)))
+    edge = (math.floor(inner / unit + 1.25) if inner == low else math.ceil(inner / unit - 1.25)) * unit
+    return f"{edge:.15g}" if low < float(f"{edge:.15g}") < high else repr(float(low + gap))
