@@ -69,3 +69,15 @@ def test_a_row_that_owns_a_slope():
     for features in (["km:zone"], ["km", "km:zone"]):
         assert fl.fit(fl.read(frame, "minutes", features, categorical=["zone"]), "mae").dominant == {"km": (17,)}
     assert fl.fit(fl.read(frame[18:], "minutes", ["km:zone"], categorical=["zone"]), "mae").dominant == {}
+
+
+def test_a_ladder_of_wild_values():
+    assert fl.fit(fl.read(spoiled(2000, {5: 2700, 6: 400, 7: 60}), "minutes", ["km"]), "mae").dominant == {
+        "km": (5, 6, 7)
+    }
+
+
+@pytest.mark.parametrize(("ones", "largest", "rows"), [(4, 12, ()), (14, 20, ()), (4, 9999, (4,))])
+def test_a_count_that_is_mostly_zero(ones, largest, rows):
+    item = np.append([1] * ones + [largest], np.zeros(2000))
+    assert fl.fit(fl.Dataset(item, np.arange(len(item)) % 7), "mse").dominant.get("x0", ()) == rows

@@ -236,3 +236,16 @@ def test_a_column_that_few_rows_vary_spoils_no_other_error(loss, odd_rows, usual
 def test_a_column_that_few_clusters_vary_has_no_error():
     orders = opened(["km", "dry"], FRAME.assign(dry=WEEKS != 7), groups=["week(placed)"])
     assert list(fl.fit(orders, "mse", intervals=0.95, cluster="week(placed)").stderr) == ["km"]
+
+
+def test_a_weight_that_rests_on_few_rows_has_a_wide_interval_or_none():
+    covered = []
+    for seed in range(300):
+        rng = np.random.default_rng(seed)
+        km, tip = rng.lognormal(1, 0.5, 2000), np.append(rng.lognormal(0, 1.2, 30), np.zeros(1970))
+        frame = {"km": km, "tip": tip, "copy": km + (np.arange(2000) == 99), "y": 2.7 * km + rng.normal(0, 3, 2000)}
+        fit = fl.fit(fl.read(frame, "y"), "mse", intervals=0.95)
+        assert {"km", "copy"} <= fit.no_interval.keys()
+        covered += [low < 0 < high for name, (low, high) in fit.intervals.items() if name == "tip"]
+    assert len(covered) > 100
+    assert np.mean(covered) >= 0.92

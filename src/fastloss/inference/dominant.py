@@ -20,8 +20,8 @@ from ..solvers.problem import Problem
 FEWEST_ROWS = 50
 MOST_ROWS = 10
 _NEARLY_ALL = 0.9
-_FAR = 10  # times as far from the middle as any other row
-_FAR_FROM_SPARSE = 100  # the same, where the other rows' variation lies in a handful too
+_FAR = 10  # times as far from the middle as the farthest ordinary row
+_FAR_FROM_SPARSE = 100  # as far as any other, where most rows have one value
 
 
 class Dominant(NamedTuple):
@@ -78,15 +78,17 @@ def _search(problem: Problem, columns: Ints, is_weighted: bool, levels: int = 0)
     middles = values[:, MOST_ROWS] / 2 + values[:, MOST_ROWS + 1] / 2
     distances = np.abs(values - middles[:, None])
     ranked = -np.sort(-distances, axis=1)[:, : MOST_ROWS + 1]
-    is_gap = (ranked[:, :-1] / _FAR > ranked[:, 1:]) & (ranked[:, 1:] > 0)
+    # The farthest ordinary row is the eleventh or, if that lies in the middle, the last that does not.
+    is_far = ranked / _FAR > ranked.min(axis=1, keepdims=True, where=ranked > 0, initial=np.inf)
     found = {}
-    for at in np.flatnonzero(is_gap.any(axis=1)).tolist():
-        count = int(np.flatnonzero(is_gap[at])[-1]) + 1
+    for at in np.flatnonzero(is_far[:, 0]).tolist():
+        count = int(is_far[at].sum())
         order, reach = np.argsort(-distances[at], kind="stable"), ranked[at, count]
-        summarise = partial(_squares, int(columns[at]), middles[at], reach, is_weighted)
-        weight, total, squares, of_far, spread = scan(summarise, add, 200)
+        summarise = partial(_squares, int(columns[at]), values[at, MOST_ROWS : MOST_ROWS + 2], reach, is_weighted)
+        weight, total, squares, of_far, *at_ends = scan(summarise, add, 200)
         holds_nearly_all = of_far * (1 - _NEARLY_ALL) > _NEARLY_ALL * (squares - total * total / weight) / (levels or 1)
-        if holds_nearly_all and (spread > 3 or ranked[at, count - 1] / _FAR_FROM_SPARSE > reach):
+        is_sparse = max(at_ends) > 0.75 * problem.orders.tally.rows
+        if holds_nearly_all and (not is_sparse or ranked[at, 0] / _FAR_FROM_SPARSE > reach):
             far, others = order[:count], values[at, order[count:]]
             found[int(columns[at])] = Dominant(ids[at, far], values[at, far], others.min(), others.max())
     return found
@@ -139,17 +141,18 @@ def _outermost(values: Floats) -> Ints:
     return places if values.shape[1] <= 2 * count else np.hstack([places[:, :count], places[:, -count:]])
 
 
-def _squares(column: int, middle: float, reach: float, is_weighted: bool, block: Block) -> Floats:
-    """In units of `reach`. Of the rows within it: their weight, sum and squares. Then the others' squares, and the
-    unweighted squares of those within.
+def _squares(column: int, ends: Floats, reach: float, is_weighted: bool, block: Block) -> Floats:
+    """In units of `reach`. Of the rows within it: their weight, sum and squares. Then the others' squares, and how
+    many rows equal each of the `ends`, the eleventh values from either side.
     """
     with np.errstate(over="ignore"):
-        distances = block.column(column) - middle
+        values = block.column(column)
+        distances = values - (ends[0] / 2 + ends[1] / 2)
         is_within, distances = np.abs(distances) <= reach, distances / reach
         weights = block.row_weights() if is_weighted else np.ones(block.rows)
         squares = np.square(distances)
         sums = [each[is_within].sum() for each in (weights, weights * distances, weights * squares)]
-        return np.array([*sums, (weights * squares)[~is_within].sum(), squares[is_within].sum()])
+        return np.array([*sums, (weights * squares)[~is_within].sum(), *(values == ends[:, None]).sum(axis=1)])
 
 
 def _between(low: float, high: float) -> str:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from .. import kernel
 from ..data.groups import Grouping
 from ..data.schema import Schema, stand_in
-from ..engine.block import Block, Floats, Ints
+from ..engine.block import STRIP, Block, Floats, Ints
 from ..engine.scan import Operation
 from ..losses import Loss
 from ..solvers.basis import Basis
@@ -25,6 +25,7 @@ from .derivatives import Derivatives, derivatives, find_windows
 MOST_VALUES = 1 << 25  # in the table of clusters by weights, or of one category's levels by the other weights
 FEWEST_ROWS = 10
 FEWEST_CLUSTERS = 5
+_FEWEST_BEARING = 3  # rows, in effect, that tell a number from the other columns
 _FEWEST_CURVED = 4  # rows that lie near a kink or in a bend
 _FEWEST_BEYOND = 4  # rows to be expected on the rarer side of a kink
 
@@ -47,11 +48,23 @@ class _Chart(NamedTuple):
     matrix: Floats
     pattern: Pattern | None
     scaling: Scaling
+    apart: Floats  # from the dense columns in z to what the other columns leave of each number
 
     @classmethod
-    def of(cls, basis: Basis) -> _Chart:
+    def of(cls, basis: Basis, first_number: int) -> _Chart:
         matrix = np.pad(np.insert(basis.dense.T, -1, 0, axis=1), ((0, 1), (0, 0)))  # the target is left at zero
-        return cls(np.ascontiguousarray(matrix), basis.pattern, basis.levels.scaling if basis.levels else Scaling())
+        rows = basis.dense[first_number:-1]
+        apart = np.pad(rows / np.abs(rows).max(axis=1, keepdims=True, initial=1e-300), ((0, 0), (0, 1)))
+        scaling = basis.levels.scaling if basis.levels else Scaling()
+        return cls(np.ascontiguousarray(matrix), basis.pattern, scaling, np.ascontiguousarray(apart))
+
+    def bearing(self, charted: Block, masses: Floats) -> Floats:
+        """For each number, the second and fourth powers of its rows' influence on its weight, summed."""
+        if not len(self.apart):
+            return np.zeros((2, 0))
+        strips = charted._replace(codes=None).project(self.apart).strips[:, : len(self.apart)]
+        squares = np.square(strips * charted.padded(masses).reshape(-1, 1, STRIP))
+        return np.array([np.einsum("sci->c", squares), np.einsum("sci,sci->c", squares, squares)])
 
     def rows(self, block: Block) -> Block:
         return self.scaling.rows(block.project(self.matrix, keeps_codes=self.pattern is not None))
@@ -68,6 +81,7 @@ class _Clusters(NamedTuple):
 class _Sums(NamedTuple):
     curvature: Floats
     support: Floats  # by slot, over the rows that are marked there: their count, weight, squared weight, curved count
+    bearing: Floats
     squares: Floats | None
     clusters: _Clusters | None
 
@@ -98,7 +112,9 @@ def standard_errors(problem: Problem, loss: Loss, weights: Floats, value: float,
     cost = 400 + 2 * problem.leverage_cost + 2 * dense * dense + 2 * gram_cost(len(orders.schema.categories), dense)
     fewest = 256 + length // 4
     usual = _usual_values(problem)
-    summarise = partial(_add_up, of_rows, _Chart.of(basis), usual, cluster, rows / problem.total_weight)
+    summarise = partial(
+        _add_up, of_rows, _Chart.of(basis, orders.schema.levels), usual, cluster, rows / problem.total_weight
+    )
     sums: _Sums = orders.scan([Operation(summarise, _merge, cost, fewest, max(fewest, 1 << 14))], problem.threads)[0]
 
     curvature = Blocks.of(sums.curvature, basis)
@@ -116,10 +132,11 @@ def standard_errors(problem: Problem, loss: Loss, weights: Floats, value: float,
     errors = np.sqrt(variances) * (unit / steepest) / bread.sizes
     beyond = max((min(each.above, 1 - each.above) for each in windows if each), default=0.5)
     fewest_rows = np.inf if spare <= 0 else FEWEST_ROWS if loss.is_curved else max(FEWEST_ROWS, _FEWEST_BEYOND / beyond)
-    # A density that rests on few rows is itself uncertain.
-    near = sums.support[-1] if windows else np.full(len(errors), freedom)
+    # An error that rests on few rows, few clusters or a thin density is itself uncertain.
+    limits = [np.full(len(errors), freedom), _bearing_rows(problem, sums)]
+    limits += [sums.support[-1]] * bool(windows) + ([sums.clusters.has_column.sum(axis=0) - 1] if sums.clusters else [])
     count = None if sums.clusters is None else len(sums.clusters.ids)
-    freedoms = np.minimum(near, freedom).clip(1).astype(np.int64)
+    freedoms = np.min(limits, axis=0).clip(1).astype(np.int64)
     return Errors(errors, _reasons(problem, loss, sums, fewest_rows, usual), freedoms, count)
 
 
@@ -144,10 +161,10 @@ def _add_up(
     counts = by_column(1.0)
     by_weight = [by_column(masses), by_column(masses * masses)] if block.weighted else [counts, counts]
     support = np.array([counts, *by_weight, by_column(curvatures > 0)])
+    common = gram(masses * curvatures), support, chart.bearing(charted, masses)
     if cluster is None:
-        return _Sums(gram(masses * curvatures), support, gram(masses * masses * squares), None)
-    clusters = _by_cluster(cluster.codes(block), charted, marks, masses * slopes, masses)
-    return _Sums(gram(masses * curvatures), support, None, clusters)
+        return _Sums(*common, gram(masses * masses * squares), None)
+    return _Sums(*common, None, _by_cluster(cluster.codes(block), charted, marks, masses * slopes, masses))
 
 
 def _usual_values(problem: Problem) -> Floats:
@@ -184,7 +201,7 @@ def _by_cluster(codes: NDArray[Any], charted: Block, marks: Block, slopes: Float
 def _merge(a: _Sums, b: _Sums) -> _Sums:
     squares = None if a.squares is None or b.squares is None else a.squares + b.squares
     clusters = _joined(a.clusters, b.clusters) if a.clusters and b.clusters else None
-    return _Sums(a.curvature + b.curvature, a.support + b.support, squares, clusters)
+    return _Sums(a.curvature + b.curvature, a.support + b.support, a.bearing + b.bearing, squares, clusters)
 
 
 def _joined(a: _Clusters, b: _Clusters) -> _Clusters:
@@ -196,6 +213,14 @@ def _joined(a: _Clusters, b: _Clusters) -> _Clusters:
     return both
 
 
+def _bearing_rows(problem: Problem, sums: _Sums) -> Floats:
+    """By slot: how many rows, in effect, the weight rests on (Satterthwaite). A level rests on its own."""
+    _, masses, squares, _ = sums.support
+    rows, (second, fourth) = masses * masses / np.maximum(squares, 1e-300), sums.bearing
+    rows[problem.orders.schema.levels : -1] = second * second / np.maximum(fourth, 1e-300)
+    return np.asarray(rows * (1 + 1e-9))
+
+
 def _reasons(problem: Problem, loss: Loss, sums: _Sums, fewest_rows: float, usual: Floats) -> dict[str, Ints]:
     schema, rows = problem.orders.schema, problem.orders.tally.rows
     counts, masses, squares, curved = sums.support
@@ -204,6 +229,8 @@ def _reasons(problem: Problem, loss: Loss, sums: _Sums, fewest_rows: float, usua
     support = {
         FEW_ROWS: np.where(2 * counts >= rows, np.maximum(effective, FEWEST_ROWS), effective * (1 + 1e-9)) / fewest_rows
     }
+    least_bearing = min(_FEWEST_BEARING, rows / 10)
+    support[FEW_ROWS] = np.minimum(support[FEW_ROWS], _bearing_rows(problem, sums) / least_bearing)
     if sums.clusters:
         fewest = min(FEWEST_CLUSTERS, max(len(sums.clusters.ids), 2))
         support[FEW_CLUSTERS] = sums.clusters.has_column.sum(axis=0) / fewest
