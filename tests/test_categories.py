@@ -292,7 +292,7 @@ def test_a_landscape_holds_no_table_of_the_frozen_levels(many_levels):
     with mock.patch("fastloss.show.pictures.landscape") as draw:
         fl.plots.landscape(orders, weights, axes, "mae")
     weights[[-1, 4]] = 10, 20
-    assert draw.call_args.args[1]["mae"][30, 70] == approx(fl.evaluate(orders, weights, "mae"), rel=1e-13)
+    assert draw.call_args.args[2][30, 70] == approx(fl.evaluate(orders, weights, "mae"), rel=1e-13)
 
 
 @pytest.mark.parametrize(

@@ -157,3 +157,31 @@ def test_the_command_line(write):
     weights = run_json(*command, "--step", "day=*=5,km=2")["weights"]
     assert (weights["day=Sat"] % 5, weights["km"] % 2) == (0, 0)
     assert "Rounding costs" in run(*command, "--step", "2")
+
+
+@pytest.mark.parametrize(("loss", "step"), [("mae", 0.01), ("quantile:0.9", 0.1)])
+def test_a_category_is_searched_as_its_columns_are(loss, step):
+    rng = np.random.default_rng(0)
+    frame = {
+        "miles": rng.gamma(3, 350, 500).round(),
+        "hour": rng.integers(5, 23, 500),
+        "wait": rng.gamma(1, 20, 500).round(),
+    }
+    port = rng.integers(3, size=500)
+    frame["y"] = (20 + 0.1437 * frame["miles"] + 3 * port + rng.normal(0, 15, 500)).round()
+    coded = fl.fit(fl.read(frame | {"port": port}, "y", categorical=["port"]), loss, step=step)
+    plain = fl.fit(fl.read(frame | {"b": port == 1, "c": port == 2}, "y"), loss, step=step)
+    assert (coded.rounding.is_exact, plain.rounding.is_exact, coded.loss) == (
+        True,
+        True,
+        pytest.approx(plain.loss, rel=1e-12),
+    )
+
+
+def test_a_slack_bound_on_collinear_weights_changes_nothing():
+    rng = np.random.default_rng(0)
+    km, a, b = rng.gamma(3, 1, 900), rng.poisson(1, 900), rng.poisson(2, 900)
+    orders = fl.read({"km": km, "a": a, "b": b, "both": a + b, "y": 8 + 2.7 * km + rng.normal(0, 3, 900)}, "y")
+    free, bounded = (fl.fit(orders, "mse", step=0.5, bounds=each) for each in (None, {"both": (None, 100)}))
+    assert (bounded.weights, bounded.rounding.is_exact) == (free.weights, True)
+    assert fl.fit(orders, "mse", step=0.5, bounds={"a": (0, 0)}).undetermined == ()

@@ -45,8 +45,8 @@ def checked_lattice(schema: Schema, given: Any, bounds: Bounds, free: Ints) -> L
     steps: dict[int, float] = {}
     for key, value in by_name(given).items() if is_named(given) else [(None, given)]:
         what = "the step" if key is None else f"the step of {key!r}"
-        if not 0 < (step := _number(value, what)) < math.inf:
-            raise ValueError(f"{what} must be above 0 and finite, not {step:g}")
+        if not 0 < (step := _number(value, what)) <= 1e290:
+            raise ValueError(f"{what} must be above 0 and finite, up to 1e290, not {step:g}")
         for name, slot in (
             zip(schema.names, schema.slots.tolist(), strict=True) if key is None else _matches(schema, key)
         ):

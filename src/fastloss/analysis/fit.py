@@ -97,14 +97,16 @@ def _within(
     """With the slots that are undetermined."""
     relaxed = minimise_within(problem, loss, bounds)
     solution, undetermined = rooted(problem, loss, relaxed.solution), problem.undetermined
+    is_pinned, rounding = bounds.low == bounds.high, None
     if lattice and len(lattice.slots):
         found, is_exact = minimise_on(lattice, problem, loss, relaxed)
-        rounded = rooted(problem, loss, found)
-        return rounded, undetermined, Rounding(is_exact, max(rounded.loss - solution.loss, 0.0))
-    if len(undetermined):  # a weight that presses on its bound is there in every minimum
-        is_pinned = (relaxed.slopes != 0) | (bounds.low == bounds.high)
+        unrounded, solution = solution, rooted(problem, loss, found)
+        rounding = Rounding(is_exact, max(solution.loss - unrounded.loss, 0.0))
+    else:  # a weight that presses on its bound is there in every minimum
+        is_pinned |= relaxed.slopes != 0
+    if len(undetermined):
         undetermined = holding(problem, loss, solution.weights, is_pinned).undetermined
-    return solution, undetermined, None
+    return solution, undetermined, rounding
 
 
 def _checked_clusters(orders: Orders, intervals: Any, cluster: str | None) -> Grouping | None:

@@ -73,6 +73,8 @@ def bounds(texts: Sequence[str]) -> dict[str, tuple[float, float]]:
     for item in names(texts):
         if both := re.fullmatch(r"([^<>]+)<=(.+)<=([^<>]+)", item):
             name, low, high = both[2], _number(both[1], item), _number(both[3], item)
+        elif both := re.fullmatch(r"([^<>]+)>=(.+)>=([^<>]+)", item):
+            name, low, high = both[2], _number(both[3], item), _number(both[1], item)
         elif one := re.fullmatch(r"(.+)([<>])=([^<>]+)", item):
             name, value = one[1], _number(one[3], item)
             low, high = (value, math.inf) if one[2] == ">" else (-math.inf, value)
@@ -88,7 +90,11 @@ def bounds(texts: Sequence[str]) -> dict[str, tuple[float, float]]:
 def steps(texts: Sequence[str]) -> float | dict[str, float]:
     """From "0.5", or "km=0.1,item_*=0.5"."""
     items = names(texts)
-    return _number(items[0], items[0]) if len(items) == 1 and "=" not in items[0] else assignments(*texts)
+    if len(items) == 1 and "=" not in items[0]:
+        return _number(items[0], items[0])
+    if any("=" not in item for item in items):
+        raise ValueError("--step takes one number for all weights, or NAME=NUMBER for some, with decimal points")
+    return assignments(*texts)
 
 
 def grids(texts: Sequence[str], width: int) -> dict[str, Floats]:

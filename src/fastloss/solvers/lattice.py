@@ -23,6 +23,10 @@ class Lattice:
             low[slot], high[slot] = self._at_least(slot, low[slot]), 0.0 - self._at_least(slot, -high[slot])
         self.bounds = Bounds(low, high)  # drawn in to the outermost multiples; they cross if there is none
 
+    def within(self, bounds: Bounds) -> Lattice:
+        """The same steps."""
+        return Lattice({slot: float(step) for slot, step in self.steps.items()}, bounds)
+
     def _at_least(self, slot: int, low: float) -> float:
         if low == -math.inf:
             return low

@@ -15,6 +15,7 @@ from ..engine.block import Floats, Ints
 from ..losses import Loss
 from .bounds import Bounds
 from .lattice import Lattice
+from .levels import whole_categories
 from .minimise import Solution
 from .neighbours import better_neighbour
 from .periods import periods
@@ -35,6 +36,14 @@ class Rounded(NamedTuple):
 
 def minimise_on(lattice: Lattice, problem: Problem, loss: Loss, relaxed: Pressed) -> Rounded:
     """`relaxed` is the minimum within bounds that are no tighter than the lattice's."""
+    weights, (low, high) = relaxed.solution.weights, lattice.bounds
+    is_slack = (low < weights) & (weights < high) & (np.isfinite(low) | np.isfinite(high))
+    if len(problem.undetermined) and is_slack.any() and len(lattice.slots) <= MOST_EXACT:
+        # A bound keeps the lattice from repeating along collinear weights. A minimum without it may well keep it.
+        loose = Bounds(np.where(is_slack, -math.inf, low), np.where(is_slack, math.inf, high))
+        found = minimise_on(lattice.within(loose), problem, loss, relaxed)
+        if found.is_exact and np.array_equal(lattice.bounds.clip(found.solution.weights), found.solution.weights):
+            return found
     search, floor = _Search(lattice, problem, replace(loss, root=False)), relaxed.solution.loss - relaxed.solution.gap
     slots = _coarsest_first(lattice, problem)
     search.round_in_stages(relaxed, [slots])
@@ -59,8 +68,12 @@ def _coarsest_first(lattice: Lattice, problem: Problem) -> Ints:
     Those that come late then have many values with which to make up for the early ones.
     """
     basis, effects = problem.basis, []
+    whole = whole_categories(problem.orders, problem.free) if basis.levels else []
     for slot in lattice.slots.tolist():
-        row = np.eye(1, len(problem.start), slot)[0] @ basis * problem.sizes[slot]
+        parts = np.eye(1, len(problem.start), slot)[0]
+        for levels, baseline in whole:  # in z the baseline moves, and the intercept and the levels count from it
+            parts[baseline] += parts[-1] - parts[levels].sum()
+        row = parts @ basis * problem.sizes[slot]
         looseness = math.sqrt(max(row @ basis.solve(row), 0))
         effects.append(float(lattice.steps[slot]) * float(problem.sizes[slot]) / looseness if looseness else math.inf)
     return lattice.slots[np.argsort(np.negative(effects), kind="stable")]
@@ -76,7 +89,7 @@ class _Search:
     def fit(self, bounds: Bounds, guess: Floats) -> Pressed:
         self.fits += 1
         found, slots = minimise_within(self._problem, self._loss, bounds, guess), self._lattice.slots
-        if (bounds.low == bounds.high)[slots].all() and found.solution.loss < self.best.loss:
+        if (bounds.low == bounds.high)[slots].all() and found.solution.loss < self.best.loss - self.best.gap:
             self.best = found.solution
         return found
 
