@@ -77,6 +77,24 @@ def test_a_caption_is_no_order_where_orders_have_no_such_word(write):
     assert targets_of(write("Orders,3\nStore,12\n" + ORDERS)) == [10, 25, 31]
 
 
+DATED = "id,date,km,minutes\n1,2026-03-01,3.1,20.5\n2,2026-03-02,4.2,31\n"
+
+
+@pytest.mark.parametrize(
+    "title", ["Month,3,Year,2026", "Generated,2026-03-29 10:15\nFrom,2026-03-01 00:00\nTo,2026-03-28 23:59"]
+)
+def test_captions_may_give_years_and_times(write, tmp_path, title):
+    for path in both_forms(write, tmp_path, f"{title}\n{DATED}"):
+        assert rows_of(path) == [[3.1, 20.5], [4.2, 31]]
+
+
+@pytest.mark.parametrize("above", ["A-17,2026-02-28,3.1,cancelled", "North,3,Anna,25", "North,30\nSouth,40\nWest,50"])
+def test_words_do_not_make_a_caption_of_an_order(write, tmp_path, above):
+    for path in both_forms(write, tmp_path, f"{above}\n{DATED}"):
+        with pytest.raises(ValueError, match=r"line \d looks like an order"):
+            rows_of(path)
+
+
 def test_a_second_header_does_not_replace_the_first(write, tmp_path):
     for path in both_forms(write, tmp_path, "km,minutes\n1,10\nkm,minutes,rain\n4,40,0\n"):
         with pytest.raises(ValueError, match="line 3"):

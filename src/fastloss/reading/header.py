@@ -12,7 +12,8 @@ from ..errors import Advice, InputError
 from .request import Request
 
 HEADER_ROWS = 100  # the header must be among these, unless the user gives its line
-_TIME = re.compile(rf"{DURATION}|[-\d./]+[ T]\d+:\d")  # or a timestamp
+_TIMESTAMP = r"[-\d./]+[ T]\d+:\d"
+_TIME = re.compile(f"{DURATION}|{_TIMESTAMP}")
 _WORD = re.compile(r"(?<!\w)([^\W\d]{3,}|[^\W\d\0-\x7f]{2})(?!\w)")
 _YEAR = re.compile(r"(19|20)\d\d")
 
@@ -56,12 +57,13 @@ def check_above(rows: Sequence[Row], header_at: int, request: Request, source: s
     orders = [[cell.strip() for cell in row] for _, row in rows[header_at + 1 :]]
     run: Counter[int] = Counter()  # by place, how many rows in a row have had a value there
     for line, row in rows[:header_at]:
-        run = Counter({at: run[at] + 1 for at, cell in enumerate(row) if _is_value(cell.strip())})
-        is_table = sum(map(_is_number, row)) > 1 or max(run.values(), default=0) > 2
+        values = [at for at, cell in enumerate(row) if _is_value(cell.strip()) and not _is_dateline(row, at, orders)]
+        run = Counter({at: run[at] + 1 for at in values})
+        is_table = sum(_is_number(row[at]) for at in values) > 1 or max(run.values(), default=0) > 2
         is_full = sum(map(bool, map(str.strip, row))) >= sum(map(bool, map(str.strip, header)))
         if (
             is_table
-            or (is_full and _fills(row, header, request))
+            or (is_full and (_fills(row, header, request) or _lines_up(row, header, orders, request)))
             or any(_is_value(row[at].strip()) for at in _places(earlier, request.columns, request) if at < len(row))
             or _resembles(row, header, orders, request)
         ):
@@ -73,18 +75,38 @@ def check_above(rows: Sequence[Row], header_at: int, request: Request, source: s
 
 def _resembles(row: list[str], header: list[str], orders: list[list[str]], request: Request) -> bool:
     """Whether a row is like the orders under the header, though it may be narrower or lack some values."""
-
-    def column(at: int) -> list[str]:
-        return [cells[at] for cells in orders if at < len(cells) and cells[at]]
-
     cells = {at: cell for at, cell in enumerate(map(str.strip, row)) if cell.lower() not in request.options.missing}
-    if any(_is_title(cell, column(at)) for at, cell in cells.items() if not any(cell in each for each in orders)):
+    if any(
+        _is_title(cell, _column(orders, at)) for at, cell in cells.items() if not any(cell in each for each in orders)
+    ):
         return False
     targets = _places(header, request.targets, request)
-    if any(_is_in_range(cell, column(place)) for at, cell in cells.items() for place in (at, *targets)):
+    if any(_is_in_range(cell, _column(orders, place)) for at, cell in cells.items() for place in (at, *targets)):
         return True
-    alike = [_shape(cell) in map(_shape, column(at)) for at, cell in cells.items() if not _is_number(cell)]
+    alike = [_shape(cell) in map(_shape, _column(orders, at)) for at, cell in cells.items() if not _is_number(cell)]
     return len(alike) > 1 and all(alike)
+
+
+def _lines_up(row: list[str], header: list[str], orders: list[list[str]], request: Request) -> bool:
+    """Whether it has a number where one is read, and another cell shaped like those under it, whatever its words."""
+    cells = {at: cell for at, cell in enumerate(map(str.strip, row)) if re.search(r"\d", cell)}
+    places = _places(header, request.columns, request)
+    numbers = {at for at in places if at in cells and _is_in_range(cells[at], _column(orders, at))}
+    alike = {
+        at for at, cell in cells.items() if not _is_number(cell) and _shape(cell) in map(_shape, _column(orders, at))
+    }
+    return bool(numbers and alike)
+
+
+def _is_dateline(row: list[str], at: int, orders: list[list[str]]) -> bool:
+    """Whether the cell is a year or a timestamp after a caption, as in `Year,2026`."""
+    cell, caption = row[at].strip(), row[at - 1].strip() if at else ""
+    is_date = _YEAR.fullmatch(cell) or re.match(_TIMESTAMP, cell)
+    return bool(is_date) and _is_title(caption, _column(orders, at - 1)) and not any(caption in each for each in orders)
+
+
+def _column(orders: list[list[str]], at: int) -> list[str]:
+    return [cells[at] for cells in orders if at < len(cells) and cells[at]]
 
 
 def _is_title(cell: str, column: list[str]) -> bool:
