@@ -107,31 +107,3 @@ def weigh_by_target(block, double[:, :, ::1] out):
             store(strip + width + row % STRIP, where(less(weight, splat(INFINITY)), weight))
             row += LANES
     return lane_max(heaviest), lane_sum(total)
-
-
-def summaries(columns, size start, size stop):
-    """For some rows of each column, of its finite values: their sum, sum of squares and count.
-
-    Then the least and the most, of those and 0.
-    """
-    result = np.zeros((5, len(columns)))
-    cdef double[:, ::1] out = result
-    cdef const double[::1] column
-    cdef double last[STRIP]
-    cdef vec zero = splat(0), sums, squares, counts, least, most, value, is_finite
-    cdef size j, row, i
-    for j, column in enumerate(columns):
-        sums = squares = counts = least = most = zero
-        row = start
-        with nogil:
-            while row < stop:
-                for i in range(LANES if row + LANES > stop else 0):
-                    last[i] = column[row + i] if row + i < stop else INFINITY
-                value = load(last) if row + LANES > stop else load(&column[row])
-                is_finite = less(vabs(value), splat(INFINITY))
-                value, row = where(is_finite, value), row + LANES
-                sums, squares, counts = sums + value, vfma(value, value, squares), counts + where(is_finite, splat(1))
-                least, most = vmin(least, value), vmax(most, value)
-        out[0, j], out[1, j], out[2, j] = lane_sum(sums), lane_sum(squares), lane_sum(counts)
-        out[3, j], out[4, j] = -lane_max(-least), lane_max(most)
-    return result

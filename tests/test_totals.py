@@ -16,7 +16,11 @@ CODES = "A1,1,11\nA2,2,12\nA3,3,13\nA4,4,14\nA5,5,15\n"
 SOUTH = "South,2,21\nSouth,7,30\n"
 
 
-# A star marks each row of totals.
+def refuses_to_drop(line):
+    return pytest.raises(ValueError, match=f"line {line} may be a row of totals.*`where`.*totals= to 'keep'")
+
+
+# A star marks each row of totals, and a question mark the first of them that cannot be proven to be one.
 @pytest.mark.parametrize(
     "body",
     [
@@ -24,14 +28,14 @@ SOUTH = "South,2,21\nSouth,7,30\n"
         NORTH + "*,15,65\n",
         NORTH + "*North,15,65\n",
         NORTH + "*Yhteensä,3,65\n",
-        NORTH + "*Average,3,13\n*Total,15,65\n",
-        NORTH + "*Total,15,65\n*Average,3,13\n",
-        NORTH + "*Count,5,5\n*Total,15,65\n",
-        NORTH * 2 + "*Without a hidden row,28,118\n",
+        NORTH + "?Average,3,13\n*Total,15,65\n",
+        NORTH + "*Total,15,65\n?Average,3,13\n",
+        NORTH + "?Count,5,5\n*Total,15,65\n",
+        NORTH * 2 + "?Without a hidden row,28,118\n",
         "North,1,12\n*Sum,1,12\nSouth,2,21\nSouth,7,30\n*Sum,9,51\n" * 40,
         NORTH + "*Subtotal,15,65\n" + SOUTH * 3,
         NORTH + "*North,15,65\n" + SOUTH + "*South,9,51\n*All,24,116\n",
-        NORTH + "*Sum,15,65\n" + SOUTH + "*Sum,9,51\n*Sum,48,232\n",
+        NORTH + "*Sum,15,65\n" + SOUTH + "*Sum,9,51\n?Sum,48,232\n",
         NORTH + "*Sum,15,65\n" + SOUTH + "*All,24,116\n",
         "East,2,9\n*East total,2,9\n" + NORTH + "*North total,15,65\nWest,1,8\n*West total,1,8\n",
         (SOUTH + "*Zone,9,51\n" + NORTH + "*Zone,15,65\n*Region,24,116\n") * 2 + "*Country,48,232\n",
@@ -46,33 +50,39 @@ SOUTH = "South,2,21\nSouth,7,30\n"
         "*Country,48,232\n" + ("*Region,24,116\n*Zone,9,51\n" + SOUTH + "*Zone,15,65\n" + NORTH) * 2,
         "*All,18,85\n*East,3,20\nA0,3,20\n*North,15,65\n" + CODES,
         # Beside a total
-        CODES + "*Sum,15,65\n*Highest,5,15\n*Lowest,1,11\n*Trimmed,2.9,12.2\n",
-        NAMES + "*Sum,25,125\n*Max,9.5,43\n*Min,1.5,11\n*Median,4,19\n*Count,5,5\n*Deviation,3.39,14.54\n",
-        NAMES + "*Min,1.5,11\n*Max,9.5,43\n*Sum,25,125\n",
-        "*Max,9.5,43\n*Sum,25,125\n*Min,1.5,11\n" + NAMES,
+        CODES + "*Sum,15,65\n*Highest,5,15\n*Lowest,1,11\n?Trimmed,2.9,12.2\n",
+        NAMES + "*Sum,25,125\n*Max,9.5,43\n?Min,1.5,11\n*Median,4,19\n*Count,5,5\n*Deviation,3.39,14.54\n",
+        NAMES + "?Min,1.5,11\n*Max,9.5,43\n*Sum,25,125\n",
+        "*Max,9.5,43\n*Sum,25,125\n?Min,1.5,11\n" + NAMES,
         (CODES + "*Max,5,15\n*Sum,15,65\n*Min,1,11\n") * 3,
         # Groups of one or two
         "A1,1,10\n*Sum,1,10\nA2,2,20\n*Sum,2,20\nA3,1,30\n*Sum,1,30\n",
         "North,1,10\n*Sum,1,10\n" + "South,2,20\nEast,1,10\n*Sum,3,30\nWest,1,20\n*Sum,1,20\n" * 3,
         # One that was typed over
-        (CODES + "*Sum,15,65\n") * 3 + CODES + "*Sum,20,80\n" + (CODES + "*Sum,15,65\n") * 2,
-        ("*Sum,15,65\n" + CODES) * 3 + "*Sum,20,80\n" + CODES + ("*Sum,15,65\n" + CODES) * 2,
+        (CODES + "*Sum,15,65\n") * 3 + CODES + "?Sum,20,80\n" + (CODES + "*Sum,15,65\n") * 2,
+        ("*Sum,15,65\n" + CODES) * 3 + "?Sum,20,80\n" + CODES + ("*Sum,15,65\n" + CODES) * 2,
     ],
 )
 def test_totals_are_known_by_their_arithmetic(write, tmp_path, body):
     lines = body.splitlines()
     rows = {line: [float(cell) for cell in line.split(",")[1:]] for line in lines}
-    first = next(at for at, line in enumerate(lines) if "*" in line) + 2
-    for path in both_forms(write, tmp_path, "zone,km,minutes\n" + body.replace("*", "")):
+    first = next(at for at, line in enumerate(lines, 2) if line[0] in "*?")
+    for path in both_forms(write, tmp_path, "zone,km,minutes\n" + body.replace("*", "").replace("?", "")):
         with pytest.raises(ValueError, match=f"line {first} is a row of totals.*totals="):
             rows_of(path)
-        assert rows_of(path, totals="drop") == [rows[line] for line in lines if "*" not in line]
+        if "?" in body:
+            with refuses_to_drop(body[: body.index("?")].count("\n") + 2):
+                rows_of(path, totals="drop")
+        else:
+            assert rows_of(path, totals="drop") == [rows[line] for line in lines if "*" not in line]
         assert rows_of(path, totals="keep") == [rows[line] for line in lines]
 
 
 def test_an_order_under_a_total_stays(write):
-    path = write("name,km,minutes\n" + NAMES + "Sum,25,125\nMax,3,22\n")
+    path = write("name,km,minutes\n" + NAMES + "Sum,25,125\nChen,3,22\n")
     assert targets_of(path, totals="drop") == [11, 19, 43, 14, 38, 22]
+    with refuses_to_drop(8):  # a new name may as well be that of a statistic
+        targets_of(write("name,km,minutes\n" + NAMES + "Sum,25,125\nMax,3,22\n"), totals="drop")
 
 
 @pytest.mark.parametrize("opened", [fl.read, fl.stream])
@@ -85,11 +95,15 @@ def test_a_total_of_several_files(write, opened, last):
     ]
     with pytest.raises(ValueError, match=r"2.csv, line \d is a row of totals"):
         fl.evaluate(opened(paths, "minutes", ["km"]), [0, 0], "mae")
-    assert fl.evaluate(opened(paths, "minutes", ["km"], totals="drop"), [0, 0], "mae") == pytest.approx(np.mean(orders))
+    with refuses_to_drop(last.count("\n") + 2):
+        fl.evaluate(opened(paths, "minutes", ["km"], totals="drop"), [0, 0], "mae")
+    picked = opened(paths, "minutes", ["km"], totals="keep", where=["zone!=Alles", "zone!=Sum"][: 1 + ("Sum" in last)])
+    assert fl.evaluate(picked, [0, 0], "mae") == pytest.approx(np.mean(orders))
 
 
 def test_in_a_lone_column_only_its_label_tells_a_total_of_files_from_an_outlier(write):
-    assert len(targets_of(write("zone,km,minutes\n" + NORTH + SOUTH + "Alles,3,9000\n"), totals="drop")) == 7
+    with refuses_to_drop(9):
+        targets_of(write("zone,km,minutes\n" + NORTH + SOUTH + "Alles,3,9000\n"), totals="drop")
     assert len(targets_of(write("name,km,minutes\n" + NAMES + "Zoe,3,9000\n"))) == 6
 
 
@@ -109,7 +123,8 @@ def test_a_total_may_have_no_label_or_have_it_among_the_numbers(write):
     with pytest.raises(ValueError, match="line 7 is a row of totals"):
         rows_of(write(orders + "15,65\n"))
     assert targets_of(write(orders + "Total,65\n"), totals="drop") == [11, 12, 13, 14, 15]
-    assert len(rows_of(write(orders + "5,15\n15,65\n3,13\n"), totals="drop")) == 5
+    with refuses_to_drop(7):
+        rows_of(write(orders + "5,15\n15,65\n3,13\n"), totals="drop")
     assert len(rows_of(write(orders + "Total,65\n"), totals="drop")) == 5
 
 
@@ -203,3 +218,121 @@ def test_extreme_values_do_not_upset_the_search(write, value):
     rows = "".join(f"{name},{value}\n" for name in "abcdefghij")
     if value != "inf":
         assert targets_of(write("id,minutes\n" + rows)) == [float(value)] * 10
+
+
+STORES = (
+    "store,km,minutes\nNorth,3.1,20.5\nNorth,4.2,31.2\nNorth,2.0,17.3\nNorth Total,9.3,69.0\n{}"
+    "South,5.5,33.1\nSouth,1.2,12.4\nSouth,2.6,22.0\nSouth Total,9.3,67.5\n{}Grand Total,18.6,136.5\n"
+)
+STORES_MINUTES = [20.5, 31.2, 17.3, 33.1, 12.4, 22]
+DATED = "id,date,km,minutes\n1,2026-03-01,3.1,20.5\n2,2026-03-01,4.2,31.2\n3,2026-03-02,2,17.3\n4,2026-03-02,5.5,33.1\n"
+
+
+def minutes_of(path, **options):
+    return [minutes for _, minutes in rows_of(path, **options)]
+
+
+def test_orders_typed_under_a_grand_total_are_never_dropped(write):
+    report = STORES.format("", "")
+    assert minutes_of(write(report + "North,3.3,24\nSouth,2.2,19\n"), totals="drop") == [*STORES_MINUTES, 24, 19]
+    with refuses_to_drop(11):
+        rows_of(write(report + "West,2.2,19\nNorth,3.3,24\n"), totals="drop")
+    assert minutes_of(write(DATED + "Total,,14.8,102.1\n5,,2.6,22\n"), totals="drop") == [20.5, 31.2, 17.3, 33.1, 22]
+
+
+def test_the_means_of_groups_are_dropped_or_refused(write):
+    path = write(STORES.format("North Average,3.1,23.0\n", "South Average,3.1,22.5\n"))
+    with refuses_to_drop(6):  # too few digits, and a label that an order could have
+        rows_of(path, totals="drop")
+    text = "id,km,minutes\n" + (CODES + "Sum,15,65\nAverage,3,13\n") * 2 + "Grand total,30,130\n"
+    assert minutes_of(write(text), totals="drop") == [11, 12, 13, 14, 15] * 2
+
+
+def report_of(groups, size):
+    lines = []
+    for group in range(groups):
+        orders = [(1 + (group * 7 + at * 13) % 50 / 10, 15 + (group * 31 + at * 17) % 200 / 10) for at in range(size)]
+        lines += [f"{group * size + at},{km:.1f},{minutes:.1f}\n" for at, (km, minutes) in enumerate(orders)]
+        lines.append("Total,{:.1f},{:.1f}\n".format(*np.sum(orders, 0)))
+    return lines
+
+
+@pytest.mark.parametrize("group", [0, 1, 19])
+@pytest.mark.parametrize("size", [10, 100])
+def test_a_deleted_order_hides_no_totals(write, group, size):
+    lines = report_of(20, size)
+    del lines[group * (size + 1) + 1]
+    path = write("id,km,minutes\n" + "".join(lines))
+    with pytest.raises(ValueError, match="is a row of totals"):
+        rows_of(path)
+    with refuses_to_drop((group + 1) * (size + 1)):
+        rows_of(path, totals="drop")
+    assert len(rows_of(path, totals="keep", where=["id!=Total"])) == 20 * size - 1
+
+
+def test_a_report_that_was_cut_in_two(write):
+    lines = report_of(20, 10)
+    paths = [write("id,km,minutes\n" + "".join(part), f"{n}.csv") for n, part in enumerate([lines[:115], lines[115:]])]
+    assert len(rows_of(paths[0], totals="drop")) == 105
+    with refuses_to_drop(7):
+        rows_of(paths, totals="drop")
+
+
+def test_a_report_in_the_middle_of_a_long_file(write, monkeypatch):
+    for name in ("SMALLEST_BLOCK", "LARGEST_BLOCK"):
+        monkeypatch.setattr(textblocks, name, 4000)
+    plain = [line for line in report_of(200, 10) if "Total" not in line]
+    with pytest.raises(ValueError, match="is a row of totals"):
+        rows_of(write("id,km,minutes\n" + "".join(plain + report_of(20, 10) + plain)))
+
+
+def test_sums_carried_forward(write):
+    text = f"id,km,minutes\n{CODES}Carried,15,65\nBrought,15,65\n{CODES}Carried,30,130\nBrought,30,130\n{CODES}"
+    assert minutes_of(write(text + "Carried,45,195\n"), totals="drop") == [11, 12, 13, 14, 15] * 3
+
+
+def test_a_small_report_with_groups_of_one_order(write):
+    text = "North,3.1,20.5\nNorth Total,3.1,20.5\nSouth,5.5,33.1\nSouth,1.2,12.4\nSouth Total,6.7,45.5\nWest,2.6,22\n"
+    path = write(f"store,km,minutes\n{text}West Total,2.6,22\nGrand Total,12.4,88\n")
+    with pytest.raises(ValueError, match="line 3 is a row of totals"):
+        rows_of(path)
+    assert minutes_of(path, totals="drop") == [20.5, 33.1, 12.4, 22]
+
+
+def test_totals_of_other_groups_under_the_grand_total_are_not_left_in(write):
+    with refuses_to_drop(8):
+        rows_of(write(f"name,km,minutes\n{NAMES}All,25,125\nEast,11.5,73\nWest,13.5,52\n"), totals="drop")
+
+
+def test_cancelled_orders_stay_beside_subtotals(write):
+    text = "1,Ann,3.1,20.5\n2,Bob,4.2,31.2\n3,,0,0\nTotal,,7.3,51.7\n4,,0,0\n5,Ann,5.5,33.1\n6,Bob,1.2,12.4\n"
+    path = write(f"id,courier,km,minutes\n{text}Total,,6.7,45.5\n7,,0,0\n")
+    assert minutes_of(path, totals="drop") == [20.5, 31.2, 0, 0, 33.1, 12.4, 0]
+
+
+@pytest.mark.parametrize("totals", [None, "drop"])
+def test_an_outlier_with_a_blank_is_an_order(write, totals):
+    for body in (NORTH * 4 + ",40,700\n", ",40,700\n" + NORTH * 4):
+        assert len(rows_of(write("zone,km,minutes\n" + body), totals=totals)) == 21
+
+
+@pytest.mark.parametrize("words", [("yes", "no"), ("Anna", "Jo"), ("", "Ann"), ("B6", "UA")])
+@pytest.mark.parametrize("step", [1, 15])
+def test_short_words_and_rounded_numbers_make_no_totals(write, words, step):
+    rng = np.random.default_rng(step)
+    for count in [8, 30, 300] * 6:
+        km = rng.gamma(4, 0.8, count).round()
+        minutes = ((12 + 3 * km + rng.exponential(4, count)) / step).round() * step
+        frame = pd.DataFrame({"paid": rng.choice(words, count, p=[0.8, 0.2]), "km": km, "minutes": minutes})
+        path = write((frame.sort_values("minutes") if rng.integers(2) else frame).to_csv(index=False))
+        assert len(rows_of(path, totals="drop")) == len(targets_of(path)) == count
+
+
+def test_a_second_order_with_the_time_of_the_first_is_no_total(write):
+    text = "yes,3.2,21\nno,2.9,21\nyes,4.4,22\nyes,1.4,14\nyes,3.3,26\nyes,3.5,28\nyes,3.8,19\nyes,2.8,34\n"
+    assert len(rows_of(write("paid,km,minutes\n" + text))) == 8
+
+
+def test_a_late_order_that_is_about_the_last_sum_is_not_dropped(write):
+    with refuses_to_drop(11):
+        targets_of(write(f"zone,km,minutes\n{NORTH}Sum,15,65\n{SOUTH}Sum,9,51\nWest,8,52\n"), totals="drop")

@@ -31,16 +31,17 @@ def header_of(piece: Piece, request: Request) -> list[str]:
 
 def chunks_of(piece: Piece, request: Request) -> Iterator[Load]:
     if request.options.totals == "drop" and piece.totals is None:
-        finder = TotalsFinder()
-        for number, load in enumerate(_all_chunks(piece, request)):
-            if not (chunk := load()).cells:
-                break
-            with placing(piece, chunk):
-                finder.add(number, summable(piece, request, chunk, {}))
-        piece.totals = finder.finish()[0]
+        finder = finder_for(piece, request)
+        for number, rows in _summable_chunks(piece, request):
+            finder.add(number, rows)
+        piece.totals = finder.rows_to_drop()
     for number, load in enumerate(_all_chunks(piece, request)):
         totals = (piece.totals or {}).get(number)
         yield partial(_without, load, totals) if totals else load
+
+
+def finder_for(piece: Piece, request: Request) -> TotalsFinder:
+    return TotalsFinder(piece.name, partial(_summable_chunks, piece, request))
 
 
 def summable(piece: Piece, request: Request, chunk: Chunk, converted: Mapping[str, Any]) -> Rows | None:
@@ -55,7 +56,7 @@ def summable(piece: Piece, request: Request, chunk: Chunk, converted: Mapping[st
         else to_numbers(name, chunk.columns[name], chunk.decimal, request.options.missing, lenient=True)
         for name in [n for n in names if n in request.number_columns and fold(n) not in partitions][:MOST_COLUMNS]
     ]
-    return Rows(chunk, columns) if columns else None
+    return Rows(chunk, [np.asarray(column, np.float64) for column in columns]) if columns else None
 
 
 def describe(
@@ -126,6 +127,16 @@ def _all_chunks(piece: Piece, request: Request) -> Iterator[Load]:
         constants[name] = float(value) if value and is_number else value
     for load in piece.chunks(request, places or {"": 0}):
         yield partial(_with_constants, load, constants) if constants else load
+
+
+def _summable_chunks(piece: Piece, request: Request) -> Iterator[tuple[int, Rows]]:
+    for number, load in enumerate(_all_chunks(piece, request)):
+        if not (chunk := load()).cells:
+            return
+        with placing(piece, chunk):
+            rows = summable(piece, request, chunk, {})
+        if rows:
+            yield number, rows
 
 
 def _with_constants(load: Load, constants: Mapping[str, Any]) -> Chunk:

@@ -175,7 +175,6 @@ class _Rows:
 
     def __init__(self, lines_before: Callable[[], int], data: bytes, delimiter: str, count: int) -> None:
         self._lines_before, self._data, self._delimiter, self.count = lines_before, data, delimiter, count
-        self._cells: dict[int, list[str]] = {}
 
     @cached_property
     def _lines(self) -> list[bytes]:
@@ -192,11 +191,11 @@ class _Rows:
         return f"line {self._lines_before() + self._span(row)[0]}"
 
     def cells(self, row: int) -> list[str]:
-        if row not in self._cells:
-            first, last = self._span(row)
-            record = next(records(b"".join(self._lines[first - 1 : last]), self._delimiter, checked=False))
-            self._cells[row] = [cell.strip() for cell in record[2]]
-        return self._cells[row]
+        first, last = self._span(row)
+        data = b"".join(self._lines[first - 1 : last])
+        if b'"' in data:
+            return [cell.strip() for cell in next(records(data, self._delimiter, checked=False))[2]]
+        return list(map(str.strip, data.decode(errors="replace").split(self._delimiter)))
 
 
 def _with_marks(column: pa.Array) -> list[str]:

@@ -14,11 +14,10 @@ from ..data.batch import Batch
 from ..data.schema import Schema
 from ..data.terms import ROW
 from ..engine.threads import map_ahead
-from ..errors import Advice, InputError
-from .chunks import chunks_of, describe, placing, summable, watching
+from .chunks import chunks_of, describe, finder_for, placing, summable, watching
 from .conversion import Converter
 from .piece import Chunk, Load, Piece
-from .totals import Rows, TotalsFinder
+from .totals import Rows
 
 
 @dataclass(frozen=True)
@@ -32,15 +31,13 @@ class Reading:
 
     def uncoded(self, threads: int) -> Generator[tuple[Chunk, Batch], None, None]:
         """Each chunk, with what `Converter.uncoded` makes of it."""
-        finder, piece = TotalsFinder(), self.piece
+        finder, piece = finder_for(self.piece, self.converter.plan.request), self.piece
         convert = partial(self._converted, self.converter.plan.options.totals is None and piece.totals is None)
         with watching(piece), closing(map_ahead(convert, self.chunks(), threads)) as results:
             for number, (chunk, batch, rows) in enumerate(results):
                 finder.add(number, rows)
                 yield chunk, batch
-            if line := finder.finish()[1]:
-                problem = f"{piece.name}, {line} is a row of totals, not an order: it adds up the rows beside it"
-                raise InputError(problem, Advice(". Set {} to 'drop', or to 'keep' if that is chance", "totals"))
+            finder.refuse_any()
         piece.totals = piece.totals or {}
 
     def batches(self, threads: int) -> Generator[Batch, None, None]:

@@ -33,7 +33,8 @@ class Chunk(NamedTuple):
             name: (column if pa.types.is_dictionary(column.type) else plain(name, column)).take(indices)
             for name, column in self.columns.items()
         }
-        return Chunk(columns, len(rows), lambda row: self.line(int(rows[row])), self.decimal)
+        cells = (lambda row: own(int(rows[row]))) if (own := self.cells) else None
+        return Chunk(columns, len(rows), lambda row: self.line(int(rows[row])), self.decimal, cells)
 
 
 Load = Callable[[], Chunk]  # so that the costly part of reading can run on other threads

@@ -1,127 +1,115 @@
-"""Finds the groups that may come next in a file: runs of rows, and beside each a row with about their sum."""
+"""Picks the few rows of a chunk that are worth a closer look. One total is enough, and totals are large."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import lru_cache
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ...engine.block import Floats
-from .evidence import LEAST_SHARE, Group, rounding
-from .table import Table
+from ...convert.text import rough_number
+from .looks import TITLE, WORD, Look, Rows, looks_of, marks_of
+from .sums import CONVINCING, adds_up, surprise
 
-MOST_GAP = 5  # rows before a group, such as totals of totals, and between its orders and its total, such as a mean
-_GAPS = [(before, size - before) for size in range(MOST_GAP + 1) for before in range(size + 1)]
-_BEFORE, _BETWEEN = np.array(_GAPS).T[..., None]
-_SEARCHED_COLUMNS = 3
-_FEWEST_ROWS, _MOST_ROWS = 32, 2048  # that are searched at a time
-_SHORT = 8  # orders, up to which a first total may be 0
-_LONG = 128  # orders, from which a first total must be larger than any of them
+REACH = 256  # rows on either side of a total, in which its orders are looked for
+_GAPS = np.arange(3)  # rows between a total and its orders, such as a mean
+_STEPS, _SIGNS = np.concatenate([-_GAPS, 1 + _GAPS]), np.repeat([-1, 1], len(_GAPS))  # for runs above, then below
+_TRIED, _KEPT, _SAMPLED = 6, 3, 24  # rows of a window that are tried; matches that are kept; orders to compare with
 
 
-def search(
-    table: Table, start: int, low: int, sides: tuple[bool, ...], is_expected: bool
-) -> tuple[Iterator[Group], int]:
-    """The groups that begin near `start`, and end in one of the next rows from `low` on. Also how far those reach.
-
-    `sides` say whether the totals are above their orders. Groups with the fewest rows in their gaps come first.
-    """
-    size = min(max(low - start, _FEWEST_ROWS), _MOST_ROWS)
-    if low == start:
-        high, columns = min(low + size, table.count), list(range(min(table.width, _SEARCHED_COLUMNS)))
-    else:
-        high = table.count
-        while (columns := _within_reach(table, start, low, high, is_expected)) and high - low > size:
-            high = low + max((high - low) // 8, size)
-    found = sorted(_matches(table, start, low, high, columns, sides, is_expected)) if columns else []
-    return (Group(table, range(start + first, start + stop), start + total) for _, first, stop, total in found), high
+class Suspect(NamedTuple):
+    looks: list[Look]
+    bits: float = 0  # by the columns that are not read
+    is_giant: bool = False  # so that its orders may lie beyond the window
 
 
-def _within_reach(table: Table, start: int, low: int, high: int, is_expected: bool) -> list[int]:
-    """The columns in which a total may be found between `low` and `high`. In most files there soon are none."""
-    head = min(start + MOST_GAP + 1, low)
-    summaries = table.summary(start, head), table.summary(head, max(head, low - MOST_GAP)), table.summary(low, high)
-    columns = []
-    for at, top, orders, ahead in zip(range(_SEARCHED_COLUMNS), *summaries, strict=False):
-        largest = max(top.largest, ahead.largest)
-        is_passed = not orders.merged(ahead).is_signed and abs(orders.sum) >= 1.01 * largest
-        is_chance = not is_expected and low - start >= _LONG and largest <= 1.5 * orders.largest
-        if not (is_passed or is_chance):
-            columns.append(at)
-    return columns
+def peak_of(rows: Rows) -> int:
+    sizes = np.abs(rows.columns[0])
+    return int(peak if np.isfinite(sizes[peak := sizes.argmax()]) else np.nan_to_num(sizes, posinf=0).argmax())
 
 
-def _matches(
-    table: Table, start: int, low: int, high: int, columns: list[int], sides: tuple[bool, ...], is_expected: bool
-) -> list[list[int]]:
-    """Those of the `_candidates` whose total is about the sum in some column."""
-    head, back = start + MOST_GAP + 1, low - MOST_GAP
-    skipped = max(back - head, 0)  # these rows are taken as one, which is their sum
-    if skipped > 1:
-        middle = [[column.sum] for column in table.summary(head, back)]
-        values = np.hstack([table.numbers(start, head), middle, table.numbers(back, high + 1)])[columns]
-    else:
-        values = table.numbers(start, high + 1)[columns]
-    values[~np.isfinite(values)] = 0
-    candidates, tolerances = _candidates(low - start, high - start, sides)
-    first, stop, total = places = candidates[1:] - max(skipped - 1, 0) * (candidates[1:] >= back - start)
-    sums = np.zeros((len(values), values.shape[1] + 1))
-    values.cumsum(axis=1, out=sums[:, 1:])
-    totals = values.take(total, axis=1)
-    errors = sums.take(stop, axis=1) - sums.take(first, axis=1) - totals
-    column, at = np.nonzero(np.abs(errors) <= tolerances * np.abs(totals))
-    if len(at):
-        at = at[_are_notable(np.abs(values), column, candidates[:, at], places[:, at], is_expected)]
-    return list(candidates.T[list(set(at.tolist()))].tolist())
+def dwarfs_all(rows: Rows) -> bool:
+    """Whether the largest row could add up more orders than are within reach."""
+    sizes = np.abs(np.nan_to_num(rows.columns[0], posinf=0, neginf=0))
+    return bool(sizes.max() > min(0.4 * REACH, rows.size / 4) * sizes.mean())
 
 
-def _are_notable(
-    sizes: Floats, column: NDArray[Any], candidates: NDArray[Any], places: NDArray[Any], is_expected: bool
-) -> Any:
-    """Zeros add up all the time, and so do small numbers if any rows may be left out. This sifts out such matches."""
-    gaps, counts, (first, stop, total) = candidates[0], candidates[2] - candidates[1], places
-    size, length = sizes[column, total], sizes.shape[1]
-    is_cut_short = (total < first) & (stop < length) & (sizes[column, stop % length] == 0)  # before an order of 0
-    is_firm = (size > 0) & ~is_cut_short
-    if is_expected:
-        return is_firm | (gaps <= 1)
-    is_largest = size >= np.maximum(sizes[column, first], sizes[column, stop - 1])
-    # Rows between the orders and their total sum up several orders. Rows before a group start with a larger total.
-    is_likely = np.where(np.minimum(first, total) == 0, counts > 1, sizes[column, 0] >= size)
-    return np.where(gaps == 0, is_firm | (counts <= _SHORT), is_firm & is_largest & is_likely)
-
-
-@lru_cache(8)
-def _candidates(low: int, high: int, sides: tuple[bool, ...]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Every group that begins near row 0 and ends between these rows: its gaps, first order, stop, and total.
-
-    Also the share by which each total may be off.
-    """
-    last, gaps = np.arange(low, high), _BEFORE + _BETWEEN
-    forms = {False: (gaps, _BEFORE, last - _BETWEEN, last), True: (gaps, gaps + 1, last + 1, _BEFORE)}
-    groups = np.hstack([np.reshape(np.broadcast_arrays(*forms[is_above]), (4, -1)) for is_above in sides])
-    groups = groups.compress(groups[1] < groups[2], axis=1)
-    return groups, rounding(groups[2] - groups[1])
-
-
-def rough_groups(table: Table, start: int) -> Iterator[Group]:
-    """The rest of a whole file, with its last row or a large one near that as the total. So too for its first row."""
-    if (end := table.count) - start < 3:
+def outsized(rows: Rows, is_thorough: bool) -> Iterator[Suspect]:
+    """The largest row, if it dwarfs the others: it need not add up within these rows, or at all."""
+    sizes, peak = np.abs(rows.columns[0]), peak_of(rows)
+    ranked = np.sort(sizes[np.isfinite(sizes)])
+    if len(ranked) < 3:
         return
-    footer, header = max(end - MOST_GAP - 1, start + 2), min(MOST_GAP + 1, end - 2)
-    places = {(start, end - 1, end - 1)}
-    for total in _large_rows(table, range(footer, end), range(start, footer)):
-        places |= {(start, stop, total) for stop in range(footer, total + 1)}
-    if start == 0:
-        places.add((1, end, 0))
-        for total in _large_rows(table, range(header), range(header, end)):
-            places |= {(first, end, total) for first in range(total + 1, header + 1)}
-    yield from (Group(table, range(first, stop), total, is_rough=True) for first, stop, total in sorted(places))
+    middle = ranked[(len(ranked) - 1) // 2]
+    usual = ranked[: max(len(ranked) - 5, len(ranked) // 2)]  # a few other totals may be near
+    stands_out, is_at_end = sizes[peak] > 10 * usual[-1], peak in (0, rows.size - 1)
+    is_huge = sizes[peak] > 0.4 * usual.sum() and sizes[peak] > 8 * middle
+    if is_thorough or stands_out:  # sums of either sign need not be huge, but a title shows
+        for at, cell in enumerate(rows.cells(peak)):
+            if WORD in marks_of(cell) and not all(marks_of(rows.cell(row, at)) for row in range(len(ranked))[:_TRIED]):
+                yield Suspect([Look(at, WORD, TITLE)], 0, stands_out)
+    if is_huge or (is_thorough and sizes[peak] > 4 * middle and (is_at_end or ranked[0] > 0)):
+        orders = np.flatnonzero(sizes <= 1.5 * middle).tolist()
+        looks = [look for look in looks_of(rows, peak, orders[:: len(orders) // _SAMPLED + 1]) if look.bits or is_huge]
+        if sizes[peak] > 30 * usual[-1] > 0:
+            looks.append(Look(0, size=10 * usual[-1]))
+        yield Suspect(looks, 0, stands_out and (is_huge or is_at_end))
 
 
-def _large_rows(table: Table, rows: range, orders: range) -> list[int]:
-    least = [[LEAST_SHARE * abs(column.sum)] for column in table.summary(orders.start, orders.stop)]
-    return [rows[at] for at in np.flatnonzero((np.abs(table.numbers(rows.start, rows.stop)) > least).any(axis=0))]
+def summing(rows: Rows, is_thorough: bool) -> Iterator[Suspect]:
+    """Large rows that are exactly the sum of a run of rows beside them, in one of the first two columns."""
+    filled, count = np.array(rows.columns), rows.size
+    filled[~np.isfinite(filled)] = 0
+    before = np.zeros((len(filled), count + 1))
+    filled.cumsum(1, out=before[:, 1:])
+    if is_thorough:
+        largest = np.abs(filled[:2]).argsort()[:, -_TRIED:].ravel().tolist()
+        tried = np.array(list({*range(min(count, _TRIED)), count - 1, *largest}))
+    else:
+        tried = np.array([peak_of(rows)])
+    # A run has a near end, beside the total, and a far one.
+    near = np.minimum(np.maximum(tried[:, None] + _STEPS, 0), count)
+    wanted = before[:2, near] + _SIGNS * filled[:2, tried, None]
+    hits = (np.abs(wanted[..., None] - before[:2, None, None]) < 1e-6).any(0)
+    which, step, far = np.unravel_index(np.flatnonzero(hits), hits.shape)
+    if not len(far):
+        return
+    values, filled, before = rows.numbers(), filled.T, before.T
+    total, near, is_above = tried[which], near[which, step], _STEPS[step] > 0
+    first, stop = np.where(is_above, near, far), np.where(is_above, far, near)
+    fit = (first < stop) & adds_up(values[total], before[stop] - before[first], (stop - first)[:, None])
+    ranks = [_GAPS[step % len(_GAPS)] + (far > 0) * (far < count), first - stop]  # no gap, from an edge, and long
+    for _, _, row, start, end in sorted(np.array([*ranks, total, first, stop]).T[fit].tolist())[:_KEPT]:
+        orders = filled[start:end]
+        bits = surprise(values[row], orders.sum(0), orders.min(0), orders.max(0))
+        if is_thorough or bits >= CONVINCING:  # cells cost far more than numbers
+            yield _suspect(rows, row, range(start, end), bits)
+
+
+def _suspect(rows: Rows, row: int, orders: range, bits: float) -> Suspect:
+    looks, sizes = looks_of(rows, row, orders[:: len(orders) // _SAMPLED + 1]), np.abs(rows.columns[0])
+    if sizes[row] > 2 * (largest := np.fmax.reduce(sizes[orders])):
+        looks.append(Look(0, size=(sizes[row] * largest) ** 0.5))
+    # The orders of a total reach to the next one, or to an end of the rows.
+    beyond = range(orders.start - 3, orders.start) if row >= orders.stop else range(orders.stop, orders.stop + 3)
+    if beyond.start >= 0 and beyond.stop <= rows.size:
+        looks = [look for look in looks if look.among(rows.part(beyond.start, beyond.stop)).any()]
+    unread_bits = _unread_bits(rows, row, orders) if looks and 1 < len(orders) <= _SAMPLED else 0
+    near = rows.part(row - _SAMPLED, row + _SAMPLED)
+    least = 8 if rows.size <= 2 * _SAMPLED else TITLE  # bits that are worth a ledger, which costs little for few rows
+    looks = [look for look in looks if bits + unread_bits + look.bits >= least or is_larger(look, near)]
+    return Suspect(looks, unread_bits)
+
+
+def _unread_bits(rows: Rows, row: int, orders: range) -> float:
+    own, read = list(map(rough_number, rows.cells(row))), [column[row] for column in rows.columns]
+    unread = [at for at, value in enumerate(own) if np.isfinite(value) and value not in read]
+    numbers = np.array([[rough_number(rows.cell(each, at)) for at in unread] for each in orders])
+    return surprise(np.array(own)[unread], numbers.sum(0), numbers.min(0), numbers.max(0)) if unread else 0
+
+
+def is_larger(look: Look, rows: Rows) -> bool:
+    """Whether several rows have the mark, and are clearly larger than the others on average."""
+    if not look.mark or (marked := look.among(rows)).sum() < 2 or marked.all():
+        return False
+    return bool(np.abs(rows.columns[0][marked]).mean() > 1.4 * np.abs(rows.columns[0][~marked]).mean())
