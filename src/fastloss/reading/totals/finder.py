@@ -36,7 +36,9 @@ class TotalsFinder:
             self._search(rows.part(0, 2 * REACH))
         if not is_first or rows.size > 2 * REACH:
             peak = peak_of(rows)
-            self._search(rows.part(peak - REACH, peak + REACH), around_peak_of=rows)
+            near = rows.part(peak - REACH, peak + REACH)
+            if not abs(rows.columns[0][peak]) < min(4, near.size / 4) * np.abs(near.columns[0]).mean():  # NaN passes
+                self._search(near, around_peak_of=rows)
 
     @np.errstate(all="ignore")
     def refuse_any(self) -> None:

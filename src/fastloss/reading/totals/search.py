@@ -70,10 +70,13 @@ def summing(rows: Rows, is_thorough: bool) -> Iterator[Suspect]:
     # A run has a near end, beside the total, and a far one.
     near = np.minimum(np.maximum(tried[:, None] + _STEPS, 0), count)
     wanted = before[:2, near] + _SIGNS * filled[:2, tried, None]
-    hits = (np.abs(wanted[..., None] - before[:2, None, None]) < 1e-6).any(0)
-    which, step, far = np.unravel_index(np.flatnonzero(hits), hits.shape)
-    if not len(far):
+    hits = np.zeros(near.shape, bool)
+    for sums, sought in zip(np.sort(before[:2]), wanted, strict=True):
+        hits |= sums.searchsorted(sought - 1e-6) < sums.searchsorted(sought + 1e-6)
+    if not hits.any():
         return
+    hit, far = (np.abs(wanted[:, hits, None] - before[:2, None]) < 1e-6).any(0).nonzero()
+    which, step = np.argwhere(hits)[hit].T
     values, filled, before = rows.numbers(), filled.T, before.T
     total, near, is_above = tried[which], near[which, step], _STEPS[step] > 0
     first, stop = np.where(is_above, near, far), np.where(is_above, far, near)
