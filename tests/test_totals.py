@@ -336,3 +336,8 @@ def test_a_second_order_with_the_time_of_the_first_is_no_total(write):
 def test_a_late_order_that_is_about_the_last_sum_is_not_dropped(write):
     with refuses_to_drop(11):
         targets_of(write(f"zone,km,minutes\n{NORTH}Sum,15,65\n{SOUTH}Sum,9,51\nWest,8,52\n"), totals="drop")
+
+
+def test_a_near_miss_in_an_unread_column_proves_nothing(write):
+    text = "DL,112,126\nEV,65,75\nB6,28,29\n9E,22,24\nB6,7,10\n9E,-1,-1\nEV,-2,-4\nAA,-6,-7\n"
+    assert len(targets_of(write("carrier,delay,minutes\n" + text))) == 8

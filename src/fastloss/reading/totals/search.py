@@ -108,7 +108,9 @@ def _unread_bits(rows: Rows, row: int, orders: range) -> float:
     own, read = list(map(rough_number, rows.cells(row))), [column[row] for column in rows.columns]
     unread = [at for at, value in enumerate(own) if np.isfinite(value) and value not in read]
     numbers = np.array([[rough_number(rows.cell(each, at)) for at in unread] for each in orders])
-    return surprise(np.array(own)[unread], numbers.sum(0), numbers.min(0), numbers.max(0)) if unread else 0
+    sums = numbers.sum(0)
+    exact = np.where(np.abs(np.array(own)[unread] - sums) < 1e-6, sums, 0)  # a near miss is no witness
+    return surprise(exact, sums, numbers.min(0), numbers.max(0))
 
 
 def is_larger(look: Look, rows: Rows) -> bool:
