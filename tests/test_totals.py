@@ -56,7 +56,7 @@ def refuses_to_drop(line):
         "*Max,9.5,43\n*Sum,25,125\n?Min,1.5,11\n" + NAMES,
         (CODES + "*Max,5,15\n*Sum,15,65\n*Min,1,11\n") * 3,
         # Groups of one or two
-        "A1,1,10\n*Sum,1,10\nA2,2,20\n*Sum,2,20\nA3,1,30\n*Sum,1,30\n",
+        "A1,1,10\n?Sum,1,10\nA2,2,20\n*Sum,2,20\nA3,1,30\n*Sum,1,30\n",
         "North,1,10\n*Sum,1,10\n" + "South,2,20\nEast,1,10\n*Sum,3,30\nWest,1,20\n*Sum,1,20\n" * 3,
         # One that was typed over
         (CODES + "*Sum,15,65\n") * 3 + CODES + "?Sum,20,80\n" + (CODES + "*Sum,15,65\n") * 2,
@@ -341,3 +341,48 @@ def test_a_late_order_that_is_about_the_last_sum_is_not_dropped(write):
 def test_a_near_miss_in_an_unread_column_proves_nothing(write):
     text = "DL,112,126\nEV,65,75\nB6,28,29\n9E,22,24\nB6,7,10\n9E,-1,-1\nEV,-2,-4\nAA,-6,-7\n"
     assert len(targets_of(write("carrier,delay,minutes\n" + text))) == 8
+
+
+def plain_orders(count, label=lambda at: at + 1):
+    return [[label(at), 20 + at % 17, 2 + at % 5] for at in range(count)]
+
+
+def as_file(write, rows):
+    return write("id,minutes,km\n" + "".join(",".join(map(str, row)) + "\n" for row in rows))
+
+
+@pytest.mark.parametrize("count", [6, 100, 600, 150_000])
+@pytest.mark.parametrize("minutes", ["mean", 28, 36, 0])
+@pytest.mark.parametrize("is_on_top", [False, True])
+def test_one_column_proves_a_grand_total(write, count, minutes, is_on_top):
+    orders = plain_orders(count)
+    _, times, km = np.array(orders).T
+    total = ["Total", round(times.mean(), 2) if minutes == "mean" else minutes, km.sum()]
+    path = as_file(write, [total, *orders] if is_on_top else [*orders, total])
+    with pytest.raises(ValueError, match=f"line {2 if is_on_top else count + 2} is a row of totals"):
+        fl.read(path, "minutes", ["km"])
+    assert fl.predict(fl.read(path, "minutes", ["km"], totals="drop"), [1, 0]).tolist() == km.tolist()
+
+
+@pytest.mark.parametrize("count", [30, 100, 1000])
+@pytest.mark.parametrize("label", ["Total", ""])
+@pytest.mark.parametrize("kept", [0.97, 0.5])
+def test_a_stale_total_under_names_is_refused(write, count, label, kept):
+    orders = plain_orders(count, lambda at: "Ann" + "abcdefghijklmnop"[at % 16])
+    path = as_file(write, [*orders[: int(kept * count)], [label, *np.array([each[1:] for each in orders]).sum(axis=0)]])
+    for totals, message in [(None, "is a row of totals"), ("drop", "too uncertain")]:
+        with pytest.raises(ValueError, match=message):
+            fl.read(path, "minutes", ["km"], totals=totals)
+
+
+@pytest.mark.parametrize("last", ["5,22.1,2.8\n5 redelivery,22.1,2.8\n", "walk-in,24,3\n"])
+def test_an_order_under_a_total_is_never_dropped(write, last):
+    path = write("id,minutes,km\n1,20.5,2.4\n2,31.2,4.9\n3,18.4,1.7\n4,25.3,3.6\nTotal,95.4,12.6\n" + last)
+    with pytest.raises(ValueError, match="too uncertain"):
+        fl.read(path, "minutes", ["km"], totals="drop")
+
+
+def test_return_legs_are_never_dropped(write):
+    path = write("id,km\n1,2.4\n1 return,2.4\n2,4.9\n2 return,4.9\n3,1.7\n3 return,1.7\n")
+    with pytest.raises(ValueError, match="too uncertain"):
+        fl.predict(path, {"km": 3}, totals="drop")

@@ -1,7 +1,8 @@
 """Finds rows of totals by their arithmetic. Each would pass for one huge order.
 
 `search` picks a few rows that may be totals, and `looks` says what sets each apart from orders. `ledger` checks all
-the rows with that look against the orders between them, by the rules in `sums`. `finder` gives the verdict.
+the rows with that look against the orders between them, by the rules in `sums`. `ends` checks for a grand total
+that those let pass, and `finder` gives the verdict.
 """
 
 from .finder import TotalsFinder

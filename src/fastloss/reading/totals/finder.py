@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
 
 import numpy as np
 
 from ...errors import Advice, InputError
+from .ends import End, is_proven, large_ends
 from .ledger import Ledger
 from .looks import TITLE, Look, Rows
 from .search import REACH, dwarfs_all, outsized, peak_of, summing
@@ -26,6 +27,7 @@ class TotalsFinder:
         self._look: Look | None = None  # of the totals, once one is proven
         self._giants: dict[tuple[int, str], Look] = {}
         self._last: tuple[int, Rows] | None = None  # the latest chunk that was searched
+        self._top: list[End] = []
 
     @np.errstate(all="ignore")
     def add(self, number: int, rows: Rows | None) -> None:
@@ -33,6 +35,7 @@ class TotalsFinder:
             return
         is_first, self._last = self._last is None, (number, rows)
         if is_first:
+            self._top = large_ends(number, rows, is_first=True)
             self._search(rows.part(0, 2 * REACH))
         if not is_first or rows.size > 2 * REACH:
             peak = peak_of(rows)
@@ -42,37 +45,52 @@ class TotalsFinder:
 
     @np.errstate(all="ignore")
     def refuse_any(self) -> None:
-        if (ledger := self._finish(is_whole=False)) is None:
+        if ledger := self._finish(is_whole=False):
+            place, is_sum = (
+                ledger.places[min([*ledger.summed, *ledger.described, int(ledger.marked.argmax())])],
+                bool(ledger.summed),
+            )
+        elif found := self._grand_total():
+            place, is_sum = found
+        else:
             return
-        first = min([*ledger.summed, *ledger.described, int(ledger.marked.argmax())])
-        why = (
-            "it adds up the rows beside it"
-            if ledger.summed
-            else "it is labelled unlike the rows beside it, and dwarfs them"
-        )
-        problem = f"{self._place(ledger, first)} is a row of totals, not an order: {why}"
+        why = "it adds up the rows beside it" if is_sum else "it is unlike the rows beside it, and dwarfs them"
+        problem = f"{self._place(place)} is a row of totals, not an order: {why}"
         raise InputError(problem, Advice(". Set {} to 'drop', or to 'keep' if that is chance", "totals"))
 
     @np.errstate(all="ignore")
     def rows_to_drop(self) -> dict[int, list[int]]:
         """By chunk. It is all or nothing: a row that is neither plainly an order nor proven to be none is an error."""
-        if (ledger := self._finish(is_whole=True)) is None:
+        if ledger := self._finish(is_whole=True):
+            if unproven := ledger.unproven() + ledger.repeats():
+                raise self._doubt(ledger.places[next((at for at in unproven if ledger.marked[at]), unproven[0])])
+            places = ledger.places[ledger.doubtful].tolist()
+        elif found := self._grand_total():
+            places, (number, row) = [found[0]], found[0]
+            if not found[1] or (self._last and row and (number, row + 1) != (self._last[0], self._last[1].size)):
+                raise self._doubt(found[0])  # it is only near the sum, or rows follow it that may be no orders either
+        else:
             return {}
-        if unproven := ledger.unproven():
-            raise self._doubt(ledger, next((at for at in unproven if ledger.marked[at]), unproven[0]))
         dropped: dict[int, list[int]] = {}
-        for number, row in ledger.places[ledger.doubtful].tolist():
+        for number, row in places:
             dropped.setdefault(number, []).append(row)
         # Totals with another look may be left among the rest.
         rest = TotalsFinder(self._name, lambda: _without(self._again(), dropped))
         for number, rows in rest._again():
             rest.add(number, rows)
         if other := rest._finish(is_whole=False):
-            raise rest._doubt(other, int(other.marked.argmax()))
+            raise rest._doubt(other.places[other.marked.argmax()])
         return dropped
 
-    def _doubt(self, ledger: Ledger, at: int) -> InputError:
-        problem = f"{self._place(ledger, at)} may be a row of totals, but that is too uncertain to drop it"
+    def _grand_total(self) -> tuple[Sequence[int], bool] | None:
+        """Its chunk and row, and whether it is exact."""
+        for end in self._top + (large_ends(*self._last, is_first=False) if self._last else []):
+            if (is_exact := is_proven(end, self._again())) is not None:
+                return (end.chunk, end.rows.start + end.row), is_exact
+        return None
+
+    def _doubt(self, place: Sequence[int]) -> InputError:
+        problem = f"{self._place(place)} may be a row of totals, but that is too uncertain to drop it"
         remedy = ". Correct the file, or leave such rows out with `where`, as in id!=Total, and set {} to 'keep'"
         return InputError(problem, Advice(remedy, "totals"))
 
@@ -107,8 +125,8 @@ class TotalsFinder:
                 return ledger
         return None
 
-    def _place(self, ledger: Ledger, at: int) -> str:
-        number, row = ledger.places[at].tolist()
+    def _place(self, place: Sequence[int]) -> str:
+        number, row = map(int, place)
         return f"{self._name}, {next(rows for each, rows in self._again() if each == number).chunk.line(row)}"
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .looks import TITLE, Look, Rows, marks_of
+from .looks import TITLE, WORD, Look, Rows, marks_of
 from .search import peak_of
 from .sums import CONVINCING, adds_up, surprise
 
@@ -45,6 +45,20 @@ class Ledger:
     def unproven(self) -> list[int]:
         doubtful = np.flatnonzero(self.doubtful).tolist()
         return [at for at in doubtful if at not in self.summed and not self.described.get(at)]
+
+    def repeats(self) -> list[int]:
+        """Totals of one order, which a redelivery looks like too, unless a total of several vouches for them.
+
+        It does so by sharing a word, or by adding up the orders around without them.
+        """
+        lone = {at for at, orders in self.summed.items() if self._summary(orders)[3] == 1}
+        words, is_within = set[str](), np.zeros(len(self.marked) + 1, bool)
+        for at in self.summed.keys() - lone:
+            words |= marks_of(self._labels[at]) - {WORD}
+            is_within[self.summed[at].start : self.summed[at].stop] |= at not in self.direct
+        return [
+            at for at in sorted(lone) if self.look.mark and not (is_within[at] or marks_of(self._labels[at]) & words)
+        ]
 
     def surprises(self) -> list[float]:
         """For each total, in bits, less 3 where the orders could have been picked in many other ways."""
@@ -164,7 +178,9 @@ class Ledger:
                 if given.any() and (any(exact) or (abs(sums[given] / count - values) <= 0.51 * units).all()):
                     has_digits = sum(map(log2, abs(values) / units + 1)) >= _SURE
                     has_title = self.marked[at] and self.look.is_word
-                    self.described[at] = has_title or (has_digits and bool(self.look.mark) and self._is_odd(at))
+                    is_named_often = has_title and (self._labels == self._labels[at]).sum() > 1
+                    is_apart = has_title or (bool(self.look.mark) and self._is_odd(at))
+                    self.described[at] = is_named_often or (has_title and any(exact)) or (has_digits and is_apart)
 
 
 def _runs(flags: Any) -> list[range]:
