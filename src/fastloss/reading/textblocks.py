@@ -54,7 +54,8 @@ def blocks(path: str, encoding: str, skip: int, delimiter: str, width: int, size
     """The file after its first `skip` bytes of UTF-8. Records have about `width` values. Blocks grow from `size`."""
     with _utf8(path, encoding) as file:
         file.read(skip)
-        rest, largest = b"", LARGEST_BLOCK * min(1 + width // 32, 8)  # each column of a block costs some calls
+        # Each column of a block costs some calls, so wide files get larger blocks. So do those with many to share out.
+        rest, largest = b"", LARGEST_BLOCK * max(min(1 + width // 32, 8), min(os.path.getsize(path) >> 24, 4))
         while more := file.read(size):
             data = rest + more
             cut = _last_record_end(data, delimiter.encode(), width)
