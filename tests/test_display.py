@@ -117,5 +117,7 @@ def test_four_digits_hide_nothing_that_matters(form, values, texts):
 
 
 def test_importing_needs_neither_pandas_nor_matplotlib():
-    code = "import sys, fastloss.cli; sys.exit(bool({'pandas', 'matplotlib', 'html'} & set(sys.modules)))"
+    code = (
+        "import sys, fastloss.cli; sys.exit(bool({'pandas', 'matplotlib', 'fastloss.show.markup'} & set(sys.modules)))"
+    )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

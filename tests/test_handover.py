@@ -15,6 +15,8 @@ from .orders import orders_frame
 def in_duckdb(frame, weights):
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
         database.execute("SET TimeZone = 'Pacific/Auckland'")
+        # An older pandas leaves a huge value under a missing duration, which DuckDB then tries to convert.
+        frame = frame.astype(dict.fromkeys(frame.select_dtypes("timedelta"), object))
         database.register("orders", pa.Table.from_pandas(frame))
         return np.array(database.sql(f"SELECT {weights.sql()} FROM orders").fetchall(), float)[:, 0]
 

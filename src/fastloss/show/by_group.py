@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .canvas import label
+from .canvas import label, legend
 from .parts import Table
 from .pictures import BLUE, GREY, ORANGE, Floats, name_points
 from .text import MOST_WEIGHTS
@@ -144,4 +144,4 @@ def _legend(axes: Axes, keys: list[Any], texts: list[str]) -> None:
     """Between the title and the axes, where it hides nothing."""
     axes.set_title(axes.get_title(), pad=22)
     style: dict[str, Any] = {"frameon": False, "fontsize": 9, "borderaxespad": 0, "handlelength": 1.2}
-    axes.legend(keys, texts, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=len(keys), columnspacing=1, **style)
+    legend(axes, keys, texts, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=len(keys), columnspacing=1, **style)

@@ -17,6 +17,7 @@ from .parts import Panel
 from .text import visible
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _WIDTH, _HEIGHT = 5.4, 4.2  # of a panel, in inches
@@ -44,6 +45,12 @@ def label(text: str, most: int = 40) -> str:
     """Users' text, short, and never read as a formula."""
     text = visible(text)
     return (text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}").replace("$", r"\$")
+
+
+def legend(axes: Axes, keys: Sequence[Any], texts: Sequence[str], **style: Any) -> None:
+    """The texts go in afterwards, since an older matplotlib leaves out those that start with an underscore."""
+    for entry, text in zip(axes.legend(keys, [" "] * len(keys), **style).texts, texts, strict=True):
+        entry.set_text(text)
 
 
 def draw(panels: Sequence[Panel], path: Any = None, ax: Any = None, fewest: int | None = None) -> Figure:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .canvas import label
+from .canvas import label, legend
 from .text import percent
 
 if TYPE_CHECKING:
@@ -97,7 +97,7 @@ def distributions(names: Sequence[str], misses: Floats, weights: Floats, axes: A
     axes.axvline(0, color=GREY, linewidth=0.8)
     axes.set(xlabel="← came late      miss      came early →", ylabel="share of orders, %")
     axes.set_ylim(0, 1.2 * axes.get_ylim()[1])  # room for the legend
-    axes.legend(shapes, texts, loc="upper left")
+    legend(axes, shapes, texts, loc="upper left")
 
 
 def _bin_edges(misses: Floats) -> Floats:
