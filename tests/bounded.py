@@ -16,7 +16,7 @@ import numpy as np
 import fastloss as fl
 from fastloss.solvers import pivoting
 
-from . import campaign, coded, forcing, realistic, rivals
+from . import campaign, coded, forcing, realistic
 from .examples import CONVEX, LOSSES, divisible
 
 
@@ -55,17 +55,7 @@ def run_small(seed):
         if "overflow" not in str(error) or not case.is_near_overflow:
             raise
         return 0
-    weights = np.asarray(found.weights)
-    low, high = case.range(weights)
-    assert low <= found.loss <= high
-    assert 0 <= found.gap <= found.loss
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        rival = rivals.rival_weights(case.X, case.y, case.loss, case.sample_weight, bounds)
-    if rival is not None and np.isfinite(rival).all():
-        theirs = case.range(rival)[1]
-        assert low <= theirs * (1 + 1e-10), f"{found.loss!r} is above {theirs!r}"
-        assert found.loss - found.gap <= theirs
+    campaign.check_minimum(case, found, bounds)
     return rounds
 
 

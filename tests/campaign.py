@@ -206,21 +206,25 @@ def check_exact_sweep(rng, seed):
     assert case.range(sets[0])[0] <= case.range(sets[fl.evaluate(orders, sets, case.loss).argmin()])[1]
 
 
-def check_fit(rng, seed):
-    case = make_case(rng, seed, True, 700)
-    with forcing.shortcuts():
-        found = fl.fit(case.orders, case.loss)
+def check_minimum(case, found, bounds=None):
     weights = np.asarray(found.weights)
     low, high = case.range(weights)
     assert low <= found.loss <= high
     assert 0 <= found.gap <= found.loss
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        rival = rival_weights(case.X, case.y, case.loss, case.sample_weight)
+        rival = rival_weights(case.X, case.y, case.loss, case.sample_weight, bounds)
     if rival is not None and np.isfinite(rival).all():
         theirs = case.range(rival)[1]
         assert low <= theirs * (1 + 1e-10), f"{found.loss!r} is above {theirs!r}"
         assert found.loss - found.gap <= theirs
+
+
+def check_fit(rng, seed):
+    case = make_case(rng, seed, True, 700)
+    with forcing.shortcuts():
+        found = fl.fit(case.orders, case.loss)
+    check_minimum(case, found)
 
 
 BUILDS = kernel.runnable()
