@@ -68,11 +68,11 @@ def features_named(names: Collection[str], categories: Categories, schema: Schem
     )
 
 
-def zero_filled(weights: Mapping[str, Any], categories: Categories, schema: Schema, zero: Any = 0.0) -> dict[str, Any]:
-    """With `zero` for each feature of which the weights do not speak."""
+def zero_filled(weights: Mapping[str, Any], categories: Categories, schema: Schema) -> dict[str, Any]:
+    """With 0 for each feature of which the weights do not speak."""
     named = features_named(weights, categories, schema)
     others = [name for feature in schema.features if feature not in named for name in schema.names_of(feature)]
-    return dict.fromkeys(others + [INTERCEPT] * schema.intercept, zero) | dict(weights)
+    return dict.fromkeys(others + [INTERCEPT] * schema.intercept, 0.0) | dict(weights)
 
 
 def filled_if_read_for(weights: Mapping[str, float], categories: Categories, schema: Schema) -> Mapping[str, float]:

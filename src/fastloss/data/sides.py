@@ -18,7 +18,7 @@ def as_side(orders: Orders, side: Any) -> Floats:
     """In the kernel's slots."""
     check_orders(orders)
     if not isinstance(side, str):
-        return as_one_set(orders, unwrapped(side))
+        return as_one_set(orders, side)
     if side not in orders.schema.numbers:
         raise ValueError(
             f"{side!r} is not among these orders' columns of numbers, {listing(orders.schema.numbers)}: "

@@ -71,12 +71,7 @@ class Term:
         return tuple(factor for factor in self.factors if factor.has_levels)
 
     def with_levels_in(self, has_levels: IsColumn) -> Term:
-        return Term(
-            tuple(
-                replace(each, has_levels=True) if has_levels(each.column) and not each.has_levels else each
-                for each in self.factors
-            )
-        )
+        return Term(tuple(replace(each, has_levels=True) if has_levels(each.column) else each for each in self.factors))
 
     def weight_names(self, levels: Iterable[Level]) -> list[str]:
         """Such as "km:zone=North" and "zone=North:hour(t)=17"."""

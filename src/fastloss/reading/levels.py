@@ -100,13 +100,12 @@ def vocabulary_of(term: Term, plan: Plan, has_weights: bool) -> TermVocabulary:
         lists = [] if factor.name == term.name else plan.listed.get(factor.name, [])
         spelled = {level for each in lists for level in each} | {parts_of(level)[at] for each in own for level in each}
         lists = [] if own else lists[:1]
-        known = (
-            known_levels(
-                own or lists if len(term.categories) == 1 else lists, typed * (len(term.categories) == 1), plan.unseen
-            )
-            if has_weights
-            else None
-        )
+        if not has_weights:
+            known = None
+        elif len(term.categories) == 1:
+            known = known_levels(own or lists, typed, plan.unseen)
+        else:
+            known = known_levels(lists, (), plan.unseen)
         factors.append(TermVocabulary(factor.name, factor, plan.options.missing, spelled, known))
     if len(factors) == 1:
         return factors[0]
