@@ -6,6 +6,10 @@ import numpy as np
 import pytest
 
 import fastloss as fl
+from fastloss import kernel
+from fastloss.engine.block import new_strips
+from fastloss.losses import parse_loss
+from fastloss.scoring.boxes import Costs
 
 from . import peers
 from .conftest import least_time, same_numbers
@@ -96,3 +100,19 @@ def test_sweep_and_slope(race, report, rows, features):
     )
     one, slopes = (least_time(partial(call, orders, weights, "mae"))[1] for call in (fl.evaluate, fl.slope))
     report(f"    slope takes {slopes / one:.2f} times as long as scoring one set")
+
+
+@pytest.mark.parametrize("name", ["mae", "quantile:0.9", "huber:5", peers.SUMS[0]])
+def test_box_costs(report, name):
+    """What the planner assumes that folding a row costs, in sets scored on that row, beside what it does cost."""
+    loss, figures = parse_loss(name), []
+    for features in (2, 3, 8, 16):
+        X, y, weights = peers.orders(20_000, features)
+        block, sets = fl.Dataset(X, y).block, peers.candidates(weights, 100, peers.SCATTERED)
+        half, out = np.full(features + 1, 0.8 / features), new_strips(len(y) + 16, features + 1)
+        kept, folding = least_time(partial(kernel.active.fold, block, loss, weights, half, out))
+        assert 0.3 < kept / len(y) < 1  # as deep in a tree
+        scoring = least_time(partial(kernel.active.score, block, sets, loss))[1] / len(sets)
+        costs = Costs.of(loss, features + 1)
+        figures.append(f"{features} features {costs.row / costs.pair:.0f}/{folding / scoring:.0f}")
+    report(f"a fold under {name}, assumed/measured: {', '.join(figures)}")

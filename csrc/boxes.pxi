@@ -5,8 +5,8 @@
 # rows left at `level`. With a box it folds them and leaves the rest at `level + 1`; with -1 it scores them.
 
 cdef enum:
-    MOST_LEVELS = 14
-    FEWEST_TO_SPLIT = 40  # sets
+    MOST_LEVELS = 16
+    FEWEST_TO_SPLIT = 24  # sets
 
 
 cdef void find_extent(const double* sets, size count, size width, double* low, double* high) noexcept nogil:
@@ -112,6 +112,13 @@ cdef void enclose(
             half[width - 1] += slack * (finite_or_zero(loss.terms[j].high) - finite_or_zero(loss.terms[j].low))
 
 
+cdef struct Costs:  # `Costs` in src/fastloss/scoring/boxes.py
+    double pair
+    double row
+    double box
+    double set
+
+
 cdef struct Planner:
     Loss loss
     double* sets
@@ -121,10 +128,8 @@ cdef struct Planner:
     const double* spreads
     double* extent
     double* moments
-    int64_t* kept
-    double least_gain
-    double pair_cost
-    double rows_per_sample  # rows of a block that one sampled row stands for
+    Costs costs
+    double work  # of the plan so far, on the sample
     int64_t* moves
     size move_count
     double* boxes
@@ -143,31 +148,29 @@ cdef void add_to_plan(Planner* plan, size level, size start, size stop, size box
 
 
 cdef bint fold_pays(Planner* plan, size sets, size rows, size kept) noexcept nogil:
-    """Costs are in multiply-adds of the tile, as measured on AVX2."""
-    cdef double width = plan.width, moments = moment_count(plan.width, plan.loss), pair = plan.pair_cost
-    cdef double cost = rows * (30 + 8 * width + 1.5 * moments) + kept * (20 + 12 * width)
-    # Smaller leaves also pay for more half-empty tiles, and for adding up the polynomial.
-    cost += (2000 + sets * (16 * pair + moments)) / plan.rows_per_sample
-    return (rows - kept) * sets * pair > plan.least_gain * cost
+    cdef Costs costs = plan.costs
+    return (rows - kept) * sets * costs.pair > rows * costs.row + costs.box + sets * costs.set
 
 
 cdef void plan_box(
     Planner* plan, Table sample, double* unused, size level, size depth, size start, size stop
 ) noexcept nogil:
-    cdef size width = plan.width, count = stop - start, kept, first = 0
+    cdef size width = plan.width, count = stop - start, first = 0
+    cdef Table kept
     cdef double* low = plan.extent
     cdef double* high = low + width
     cdef double* centre = plan.boxes + 2 * width * plan.box_count
     if level < MOST_LEVELS and plan.box_count < plan.most_boxes and fold_pays(plan, count, sample.rows, 0):
         find_extent(plan.sets + start * width, count, width, low, high)
         enclose(plan.loss, low, high, plan.origin, width, centre, centre + width)
-        kept = fold_rows(sample, plan.loss, Box(plan.origin, centre, centre + width), plan.moments, plan.kept)
-        if fold_pays(plan, count, sample.rows, kept):
+        kept = fold_rows(sample, plan.loss, Box(plan.origin, centre, centre + width), plan.moments, unused)
+        if fold_pays(plan, count, sample.rows, kept.rows):
             add_to_plan(plan, level, start, stop, plan.box_count)
             plan.box_count += 1
+            plan.work += sample.rows * plan.costs.row
             level += 1
-            sample = gather_rows(sample, plan.kept, kept, unused, 0)
-            unused += strip_count(kept) * sample.pitch
+            sample = kept
+            unused += strip_count(kept.rows) * kept.pitch
         if count >= FEWEST_TO_SPLIT and depth < 64:
             first = split_sets(
                 plan.sets + start * width, plan.order + start, count, width, low, high, plan.spreads
@@ -177,29 +180,29 @@ cdef void plan_box(
         plan_box(plan, sample, unused, level, depth + 1, start + first, stop)
     else:
         add_to_plan(plan, level, start, stop, -1)
+        plan.work += sample.rows * count * plan.costs.pair
 
 
 def plan_boxes(
     sample, loss, double[:, ::1] sets, int64_t[::1] order, const double[::1] origin,
-    const double[::1] spreads, size block_rows, double least_gain, double pair_cost
+    const double[::1] spreads, costs
 ):
     cdef Table table = table_of(sample)
     cdef Planner plan
-    plan.loss, plan.width, plan.most_boxes = loss_of(loss), sets.shape[1], 1 + sets.shape[0] // 8
+    plan.loss, plan.width, plan.most_boxes = loss_of(loss), sets.shape[1], 1 + sets.shape[0] // 6
     moves = np.empty((3 * plan.most_boxes + 1, 4), np.int64)
     boxes = np.empty((plan.most_boxes, 2, plan.width))
     cdef int64_t[:, ::1] move_view = moves
     cdef double[:, :, ::1] box_view = boxes
     cdef double[::1] scratch = np.zeros(2 * plan.width + moment_count(plan.width, plan.loss))
-    cdef double[::1] levels = np.empty(MOST_LEVELS * strip_count(table.rows) * table.pitch)
-    cdef int64_t[::1] kept = np.empty(STRIP * strip_count(table.rows), np.int64)
+    cdef double[::1] levels = np.empty((MOST_LEVELS * strip_count(table.rows) + 1) * table.pitch + 8)
     plan.sets, plan.order, plan.origin, plan.spreads = &sets[0, 0], &order[0], &origin[0], &spreads[0]
-    plan.extent, plan.moments, plan.kept = &scratch[0], &scratch[2 * plan.width], &kept[0]
+    plan.extent, plan.moments = &scratch[0], &scratch[2 * plan.width]
     plan.moves, plan.boxes, plan.move_count, plan.box_count = &move_view[0, 0], &box_view[0, 0, 0], 0, 0
-    plan.rows_per_sample, plan.least_gain, plan.pair_cost = <double>block_rows / table.rows, least_gain, pair_cost
+    plan.costs, plan.work = Costs(costs[0], costs[1], costs[2], costs[3]), 0
     with nogil:
-        plan_box(&plan, table, &levels[0], 0, 0, 0, sets.shape[0])
-    return moves[:plan.move_count].copy(), boxes[:plan.box_count].copy()
+        plan_box(&plan, table, on_cache_line(&levels[0]), 0, 0, 0, sets.shape[0])
+    return moves[:plan.move_count].copy(), boxes[:plan.box_count].copy(), plan.work / table.rows
 
 
 def score_boxes(
@@ -208,6 +211,7 @@ def score_boxes(
 ):
     cdef Table tables[MOST_LEVELS + 1]
     cdef double* unused[MOST_LEVELS + 1]
+    cdef double folded[MOST_LEVELS + 1]  # at the boxes' centres; each set keeps 1/17 of it (`enclose`)
     cdef Loss settings = loss_of(loss)
     cdef size sets = weights.shape[0], moments = moment_count(weights.shape[1], settings)
     cdef size i, level, start, box, count, deepest = 0
@@ -216,21 +220,21 @@ def score_boxes(
         deepest = max(deepest, moves[i, 0])
     result = np.zeros(sets + boxes.shape[0] * moments)
     cdef double[::1] totals = result
-    cdef double[::1] levels = np.empty(deepest * strip_count(tables[0].rows) * tables[0].pitch + 8)
-    cdef int64_t[::1] kept = np.empty(STRIP * strip_count(tables[0].rows), np.int64)
-    unused[0] = on_cache_line(&levels[0])
+    cdef double[::1] levels = np.empty((deepest * strip_count(tables[0].rows) + 1) * tables[0].pitch + 8)
+    unused[0], folded[0] = on_cache_line(&levels[0]), 0
     with nogil:
         for i in range(moves.shape[0]):
             level, start, box = moves[i, 0], moves[i, 1], moves[i, 3]
             if box < 0:
-                score_rows(tables[level], settings, &weights[start, 0], moves[i, 2] - start, &totals[start])
+                count = moves[i, 2] - start
+                score_rows(tables[level], settings, &weights[start, 0], count, &totals[start], folded[level] / 17)
                 continue
-            count = fold_rows(
+            tables[level + 1] = fold_rows(
                 tables[level], settings, Box(&origin[0], &boxes[box, 0, 0], &boxes[box, 1, 0]),
-                &totals[sets + box * moments], &kept[0]
+                &totals[sets + box * moments], unused[level]
             )
-            tables[level + 1] = gather_rows(tables[level], &kept[0], count, unused[level], 0)
-            unused[level + 1] = unused[level] + strip_count(count) * tables[0].pitch
+            unused[level + 1] = unused[level] + strip_count(tables[level + 1].rows) * tables[0].pitch
+            folded[level + 1] = folded[level] + totals[sets + box * moments]
     return result
 
 

@@ -131,6 +131,6 @@ def certificate(
                 )
                 listed = Listed(listed.rows + done, listed.multipliers + done * settings.count, listed.count - done)
                 part += step
-            score_rows(tile, settings, &weights[0], 1, &out[SCORE])
+            score_rows(tile, settings, &weights[0], 1, &out[SCORE], 0)
             start += tile.rows
     return result

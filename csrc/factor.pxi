@@ -29,8 +29,9 @@ cdef inline void eliminate(
         for v in range(ways):
             sums[c * ways + v] = splat(0)
     while row < height:
-        prefetch(upcoming, row // 2)
         for v in range(ways):
+            if v * LANES % 16 == 0:
+                prefetch(upcoming, row // 2)
             source = load(pivot + row)
             for c in range(count):
                 value = vfma(factors[c], source, load(columns + c * height + row))

@@ -14,29 +14,19 @@ cdef inline size moment_count(size weights, Loss loss) noexcept nogil:
     return 1 + weights + (weights * weights if loss.bends else 0)
 
 
-cdef inline void store_reach(Table batch, Box box, size ahead, double* misses, double* reaches) noexcept nogil:
-    """Each row's miss at the centre, and how far the box can move it."""
-    cdef vec r[LONE_VECTORS]
-    cdef vec reach[LONE_VECTORS]
+cdef inline void reach_tile(const double* rows, size features, Box box, vec* r, vec* reach) noexcept nogil:
+    """For two vectors of rows, the misses at the centre, and how far the box can move them."""
     cdef vec x
-    cdef const double* strip
-    cdef size row = 0, j, features = batch.features
+    cdef size j
     cdef int v
-    while row < STRIP * strip_count(batch.rows):
-        prefetch_half(batch, row, ahead, 0)
-        strip = row_at(batch, row)
-        for v in range(LONE_VECTORS):
-            r[v] = splat(box.centre[features]) - load(strip + features * STRIP + v * LANES)
-            reach[v] = splat(box.half[features])
-        for j in range(features):
-            for v in range(LONE_VECTORS):
-                x = load(strip + j * STRIP + v * LANES) - splat(box.origin[j])
-                r[v] = vfma(splat(box.centre[j]), x, r[v])
-                reach[v] = vfma(splat(box.half[j]), vabs(x), reach[v])
-        for v in range(LONE_VECTORS):
-            store(misses + row + v * LANES, r[v])
-            store(reaches + row + v * LANES, reach[v])
-        row += LONE_VECTORS * LANES
+    for v in range(2):
+        r[v] = splat(box.centre[features]) - load(rows + features * STRIP + v * LANES)
+        reach[v] = splat(box.half[features])
+    for j in range(features):
+        for v in range(2):
+            x = load(rows + j * STRIP + v * LANES) - splat(box.origin[j])
+            r[v] = vfma(splat(box.centre[j]), x, r[v])
+            reach[v] = vfma(splat(box.half[j]), vabs(x), reach[v])
 
 
 cdef void add_hessian(Table batch, const double* origin, const double* curvatures, double* out) noexcept nogil:
@@ -58,80 +48,92 @@ cdef void add_hessian(Table batch, const double* origin, const double* curvature
 
 
 cdef inline size fold_as(
-    int shape, Table table, Loss loss, Box box, double* moments, int64_t* kept
+    int shape, size features, bint weighted, Table table, Loss loss, Box box, double* moments, double* kept
 ) noexcept nogil:
-    cdef double misses[BATCH]
-    cdef double reaches[BATCH]
     cdef double slopes[BATCH]
     cdef double curvatures[BATCH]
+    cdef uint8_t stays[BATCH]
+    cdef vec r[2]
+    cdef vec reach[2]
     cdef size step = batch_rows(table), start = 0, count = 0, row, j
-    cdef uint64_t bits = 0
-    cdef vec zero = splat(0), floor = zero, total, slope_sum, reach, weight, folds
+    cdef vec zero = splat(0), floor = zero, total, slope_sum, weight, folds
     cdef Table batch
     cdef bint curved = loss.bends > 0 and shape != ABSOLUTE and shape != TWO_SLOPES
     cdef Local at
-    loss.shape = shape
+    cdef int v
+    loss.shape, table.weighted, table.features = shape, weighted, features
+    table.pitch = (features + 1 + weighted) * STRIP
+    table = without_codes(table)
     while start < table.rows:
         batch = rows_from(table, start, step)
-        store_reach(batch, box, step, misses, reaches)
         total, slope_sum, row = zero, zero, 0
         while row < STRIP * strip_count(batch.rows):
-            prefetch_half(batch, row, step, 1)
-            at, reach = local(loss, load(misses + row), zero), load(reaches + row)
-            if shape == LARGEST:  # a row that stays below another all over the box can never be the largest
-                floor = vmax(floor, where(is_live(batch.rows, row), at.value - reach))
-                folds = less(at.value + reach, floor)
-            else:
-                folds = less(reach, at.room)
-                weight = where(folds, row_weights(batch, row))
-                total += at.value * weight
-                slope_sum += at.slope * weight
-                store(slopes + row, at.slope * weight)
-                if curved:
-                    store(curvatures + row, at.curvature * weight)
-            bits |= (mask_bits(folds) ^ ((1 << LANES) - 1)) << (row & 63)
-            row += LANES
-            if row & 63 == 0:
-                count = append_set_bits(bits, start + row - 64, kept, count)
-                bits = 0
-        count = append_set_bits(bits, start + (row & ~63), kept, count)
-        bits = 0
+            prefetch_half(batch, row, step, 0)
+            reach_tile(row_at(batch, row), features, box, r, reach)
+            for v in range(2):
+                at, weight = local(loss, r[v], zero), row_weights(batch, row)
+                if shape == LARGEST:  # a row that stays below another all over the box can never be the largest
+                    floor = vmax(floor, where(is_live(batch.rows, row), at.value - reach[v]))
+                    folds = less(at.value + reach[v], floor)
+                else:
+                    folds = less(reach[v], at.room)
+                    weight = where(folds, weight)
+                    total = vfma(at.value, weight, total)
+                    slope_sum += at.slope * weight
+                    store(slopes + row, at.slope * weight)
+                    if curved:
+                        store(curvatures + row, at.curvature * weight)
+                stays[<size_t>row // LANES] = mask_bits(folds) ^ ((1 << LANES) - 1)
+                row += LANES
+        count = append_rows(batch, stays, 2 * LANES * count < start, step, kept, count)
         start += step
         if shape == LARGEST:
             floor = splat(lane_max(floor))
             continue
         moments[0] += lane_sum(total)
         if loss.kinks or loss.bends:
-            for j in range(table.features):
+            for j in range(features):
                 moments[1 + j] += column_dot(batch, j, box.origin[j], False, slopes)
-            moments[1 + table.features] += lane_sum(slope_sum)
+            moments[1 + features] += lane_sum(slope_sum)
         if curved:
-            add_hessian(batch, box.origin, curvatures, moments + 2 + table.features)
-    while count and kept[count - 1] >= table.rows:
-        count -= 1
+            add_hessian(batch, box.origin, curvatures, moments + 2 + features)
     return count
 
 
-cdef size fold_rows(Table table, Loss loss, Box box, double* moments, int64_t* kept) noexcept nogil:
-    """Add the rows that fold to `moments`, list the others in `kept` (room for whole strips), and count them."""
+cdef inline size fold_by_width(
+    int shape, Table table, Loss loss, Box box, double* moments, double* kept
+) noexcept nogil:
+    if not table.weighted:
+        if table.features == 1:
+            return fold_as(shape, 1, False, table, loss, box, moments, kept)
+        if table.features == 2:
+            return fold_as(shape, 2, False, table, loss, box, moments, kept)
+        if table.features == 3:
+            return fold_as(shape, 3, False, table, loss, box, moments, kept)
+        if table.features == 4:
+            return fold_as(shape, 4, False, table, loss, box, moments, kept)
+    return fold_as(shape, table.features, table.weighted, table, loss, box, moments, kept)
+
+
+cdef Table fold_rows(Table table, Loss loss, Box box, double* moments, double* kept) noexcept nogil:
+    """Add the rows that fold to `moments`, and copy the others to `kept`, which has a strip to spare."""
+    cdef size count
     if loss.shape == ABSOLUTE:
-        return fold_as(ABSOLUTE, table, loss, box, moments, kept)
-    if loss.shape == TWO_SLOPES:
-        return fold_as(TWO_SLOPES, table, loss, box, moments, kept)
-    if loss.shape == GENERAL:
-        return fold_as(GENERAL, table, loss, box, moments, kept)
-    return fold_as(loss.shape, table, loss, box, moments, kept)
+        count = fold_by_width(ABSOLUTE, table, loss, box, moments, kept)
+    elif loss.shape == TWO_SLOPES:
+        count = fold_by_width(TWO_SLOPES, table, loss, box, moments, kept)
+    elif loss.shape == GENERAL:
+        count = fold_as(GENERAL, table.features, table.weighted, table, loss, box, moments, kept)
+    else:
+        count = fold_as(loss.shape, table.features, table.weighted, table, loss, box, moments, kept)
+    return padded_at(table, kept, count)
 
 
-def fold(block, loss, const double[::1] centre, const double[::1] half):
+def fold(block, loss, const double[::1] centre, const double[::1] half, double[:, :, ::1] out):
     cdef Table table = table_of(block)
     cdef Loss settings = loss_of(loss)
-    moments = np.zeros(moment_count(table.features + 1, settings))
-    rows = np.empty(STRIP * strip_count(table.rows), np.int64)
-    cdef double[::1] sums = moments, origin = np.zeros(table.features + 1)
-    cdef int64_t[::1] kept = rows
-    cdef Box box = Box(&origin[0], &centre[0], &half[0])
-    cdef size count
+    cdef double[::1] moments = np.zeros(moment_count(table.features + 1, settings))
+    cdef double[::1] origin = np.zeros(table.features + 1)
     with nogil:
-        count = fold_rows(table, settings, box, &sums[0], &kept[0])
-    return moments, rows[:count]
+        table = fold_rows(table, settings, Box(&origin[0], &centre[0], &half[0]), &moments[0], &out[0, 0, 0])
+    return table.rows

@@ -3,9 +3,8 @@
 
 from libc.float cimport DBL_EPSILON, DBL_MAX, DBL_MIN
 from libc.math cimport INFINITY, fabs, hypot, sqrt
-from libc.stdint cimport uint8_t
 from libc.stdlib cimport calloc, free
-from libc.string cimport memcpy, memset
+from libc.string cimport memchr, memcpy, memset
 
 import numpy as np
 
@@ -16,9 +15,12 @@ include "pack.pxi"
 include "losses.pxi"
 include "misses.pxi"
 include "tile.pxi"
+include "pairs.pxi"
+include "score.pxi"
 include "panel.pxi"
 include "factor.pxi"
 include "tangent.pxi"
+include "sieve.pxi"
 include "fold.pxi"
 include "boxes.pxi"
 include "sweep.pxi"

@@ -9,30 +9,42 @@ cpdef inline double rounding_rate(size terms) noexcept nogil:
     return terms * DBL_EPSILON
 
 
+cdef inline void add_feature_terms(
+    const double* x, size pitch, size features, const double* weights, size stride, int sets, int vectors,
+    bint measured, vec* out, vec* sizes
+) noexcept nogil:
+    """For `vectors` vectors of rows under each of `sets` sets, to `out[set, vector]`.
+
+    The rows lie within one strip, or fill some. `weights` points past the levels, which are left out.
+    If `measured`, also add up the sizes of the terms.
+    """
+    cdef size j
+    cdef int i, k, v
+    cdef vec values[MOST_IN_TILE]
+    cdef vec weight
+    for j in range(features):
+        for v in range(vectors):
+            values[v] = load_once(x + j * STRIP + offset_of(pitch, v * LANES))
+        for k in range(sets):
+            weight = splat(weights[k * stride + j])
+            for v in range(vectors):
+                i = k * vectors + v
+                out[i] = vfma(weight, values[v], out[i])
+                if measured:
+                    sizes[i] = vfma(vabs(weight), vabs(values[v]), sizes[i])
+
+
 cdef inline void predict_tile(
     const double* x, size pitch, size features, const double* weights, size stride, int sets, int vectors,
     bint measured, vec* out, vec* sizes
 ) noexcept nogil:
-    """Predict for `vectors` vectors of rows under each of `sets` sets, into `out[set, vector]`.
-
-    The rows lie within one strip, or fill some. `weights` points past the levels, which are left out.
-    If `measured`, also add up the sizes of each prediction's terms.
-    """
-    cdef size j
-    cdef int i, k, v
-    cdef vec weight, value
+    """The intercept, and then the features' terms."""
+    cdef int i
     for i in range(sets * vectors):
         out[i] = splat(weights[i // vectors * stride + features])
         if measured:
             sizes[i] = vabs(out[i])
-    for j in range(features):
-        for k in range(sets):
-            weight = splat(weights[k * stride + j])
-            for v in range(vectors):
-                i, value = k * vectors + v, load(x + j * STRIP + offset_of(pitch, v * LANES))
-                out[i] = vfma(weight, value, out[i])
-                if measured:
-                    sizes[i] = vfma(vabs(weight), vabs(value), sizes[i])
+    add_feature_terms(x, pitch, features, weights, stride, sets, vectors, measured, out, sizes)
 
 
 cdef inline void miss_tile(
@@ -140,12 +152,12 @@ cdef void project_features(
                 prefetch(x, ahead + 8 * k)
             prefetch_codes(codes_at(table.codes, strip * STRIP), BATCH)
         k = 0
-        while k + WIDE_SETS <= outputs:
-            project_tile(x, inputs, matrix + k * stride, stride, WIDE_SETS, TILE_VECTORS, out + k * STRIP)
-            k += WIDE_SETS
-        if k + WIDE_SETS // 2 <= outputs:
-            project_tile(x, inputs, matrix + k * stride, stride, WIDE_SETS // 2, TILE_VECTORS, out + k * STRIP)
-            k += WIDE_SETS // 2
+        while k + PROJECTED_SETS <= outputs:
+            project_tile(x, inputs, matrix + k * stride, stride, PROJECTED_SETS, TILE_VECTORS, out + k * STRIP)
+            k += PROJECTED_SETS
+        if k + PROJECTED_SETS // 2 <= outputs:
+            project_tile(x, inputs, matrix + k * stride, stride, PROJECTED_SETS // 2, TILE_VECTORS, out + k * STRIP)
+            k += PROJECTED_SETS // 2
         while k < outputs:
             project_tile(x, inputs, matrix + k * stride, stride, 1, LONE_VECTORS, out + k * STRIP)
             k += 1

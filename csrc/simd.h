@@ -39,10 +39,11 @@ enum { STRIP = 16, STRIP_VECTORS = STRIP / LANES };
 
 /* A tile is some weight sets by some vectors of rows. With few features the weights want registers too;
  * a lone set needs more rows in flight to hide the multiply-add's latency. */
+enum { TILE_SETS = 4, TILE_VECTORS = 2 };
 #if LANES == 8
-enum { NARROW_SETS = 4, WIDE_SETS = 8, GENERAL_SETS = 4, TILE_VECTORS = 2, LONE_VECTORS = 2 };
+enum { NARROW_SETS = 4, GENERAL_SETS = 4, PROJECTED_SETS = 8, LONE_VECTORS = 2 };
 #else
-enum { NARROW_SETS = 3, WIDE_SETS = 4, GENERAL_SETS = 2, TILE_VECTORS = 2, LONE_VECTORS = 4 };
+enum { NARROW_SETS = 3, GENERAL_SETS = 2, PROJECTED_SETS = 4, LONE_VECTORS = 4 };
 #endif
 
 /* With categories, a lone set's tile spans strips: so many rows pay for getting ready to look a category up. */
@@ -64,6 +65,14 @@ typedef int64_t vec_bits __attribute__((vector_size(8 * LANES)));
 OP vec splat(double a) { return a - (vec){0}; }
 OP vec load(const double *from) { return *(const unaligned_vec *)from; }
 OP void store(double *to, vec a) { *(unaligned_vec *)to = a; }
+/* A load into a register. GCC would otherwise load again for each use, and the tile would wait on its loads. */
+OP vec load_once(const double *from) {
+    vec a = load(from);
+#ifdef X86
+    __asm__("" : "+v"(a));
+#endif
+    return a;
+}
 /* A vector of table entries. Plain loads beat the gather instruction, threefold on Zen 5. */
 #if LANES == 8
 #define LOOKED_UP(t, at) (vec){t[at[0]], t[at[1]], t[at[2]], t[at[3]], t[at[4]], t[at[5]], t[at[6]], t[at[7]]}
@@ -102,9 +111,10 @@ OP void add_four(double *to, const double *from) { *(four_doubles *)to += FOUR(f
 OP void add_four_scaled(double *to, const double *once, const double *twice, double scale) {
     *(four_doubles *)to += (FOUR(once) + FOUR(twice) * scale) * scale;
 }
-/* The place may lie past the end of the array, so it is worked out as an integer. */
+/* Into the second-level cache, since the first is full of the batch at hand.
+ * The place may lie past the end of the array, so it is worked out as an integer. */
 OP void prefetch(const double *from, intptr_t doubles_on) {
-    __builtin_prefetch((const void *)((uintptr_t)from + sizeof(double) * (uintptr_t)doubles_on));
+    __builtin_prefetch((const void *)((uintptr_t)from + sizeof(double) * (uintptr_t)doubles_on), 0, 2);
 }
 
 /* A mask has all bits set in the lanes where it holds. */
@@ -132,6 +142,29 @@ OP vec by_sign(vec a, vec negative, vec positive) { return _mm256_blendv_pd(posi
 OP vec by_sign(vec a, vec negative, vec positive) { return choose(less(a, splat(0)), negative, positive); }
 #endif
 
+/* Lane i of `permuted(a, lane_order(from))` is lane from[i] of a. */
+#if defined(X86) && LANES == 8
+OP vec lane_order(const uint8_t *from) { return (vec)_mm512_cvtepu8_epi64(_mm_loadl_epi64((const __m128i *)from)); }
+OP vec permuted(vec a, vec order) { return _mm512_permutexvar_pd((__m512i)order, a); }
+#elif defined(X86) && LANES == 4 /* this shuffle moves halves of doubles */
+OP vec lane_order(const uint8_t *from) {
+    const vec_bits twice = (vec_bits)_mm256_cvtepu8_epi64(_mm_loadl_epi64((const __m128i *)from)) << 1;
+    return (vec)(twice | (twice + 1) << 32);
+}
+OP vec permuted(vec a, vec order) { return (vec)_mm256_permutevar8x32_ps((__m256)a, (__m256i)order); }
+#else
+OP vec lane_order(const uint8_t *from) {
+    vec_bits order = {0};
+    EACH_LANE order[i] = from[i];
+    return (vec)order;
+}
+OP vec permuted(vec a, vec order) {
+    vec moved = a;
+    EACH_LANE moved[i] = a[((vec_bits)order)[i]];
+    return moved;
+}
+#endif
+
 OP vec lane_numbers(void) {
     static const double numbers[8] = {0, 1, 2, 3, 4, 5, 6, 7};
     return load(numbers);
@@ -152,6 +185,13 @@ OP vec vmin(vec a, vec b) { return choose(less(a, b), a, b); }
 OP vec vsqrt(vec a) { EACH_LANE a[i] = __builtin_sqrt(a[i]); return a; }
 #endif
 
+/* max(|a|, |b|) */
+#if defined(X86) && LANES == 8 && defined(__AVX512DQ__)
+OP vec larger_size(vec a, vec b) { return _mm512_range_pd(a, b, 11); }
+#else
+OP vec larger_size(vec a, vec b) { return vmax(vabs(a), vabs(b)); }
+#endif
+
 /* In the lanes where a < b, `to` plus `c`, or the lesser of the two; elsewhere `to`. */
 #if defined(X86) && LANES == 8
 OP vec add_if_less(vec a, vec b, vec to, vec c) {
@@ -167,6 +207,16 @@ OP vec min_if_less(vec a, vec b, vec to, vec c) { return X86(min)(either((vec)(a
 #else
 OP vec min_if_less(vec a, vec b, vec to, vec c) { return choose(less(a, b), vmin(to, c), to); }
 #endif
+#endif
+
+/* `low` in the lanes below `count`, else `high`. */
+#if defined(X86) && LANES == 8
+OP vec spliced(vec low, vec high, int64_t count) { return _mm512_mask_blend_pd((__mmask8)(255 << count), low, high); }
+#else
+OP vec spliced(vec low, vec high, int64_t count) {
+    static const double signs[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
+    return by_sign(load(signs + 8 - count), low, high);
+}
 #endif
 
 /* a * b + c. The build turns contraction off, so only this fuses and every tile rounds alike. */

@@ -5,6 +5,7 @@
 
 cdef enum:
     BATCH = 512  # the most rows whose intermediate values are held on the stack
+    NARROW = 4  # up to so many features, the hottest loops have a copy for each count
 
 
 cdef struct Codes:
@@ -42,6 +43,12 @@ cdef Table table_of(block) except *:
 cdef inline size width_of(Table table) noexcept nogil:
     """How many weights a set has: one a level, one a feature, and the intercept."""
     return table.codes.levels + table.features + 1
+
+
+cdef inline Table with_features(Table table, size features) noexcept nogil:
+    """Tells the compiler how many there are."""
+    table.features = features
+    return table
 
 
 cdef inline size strip_count(size rows) noexcept nogil:
@@ -118,6 +125,16 @@ cdef inline vec column_or_one(Table table, size row, size weight) noexcept nogil
     return load(row_at(table, row) + weight * STRIP) if weight < table.features else splat(1)
 
 
+cdef inline Table padded_at(Table like, double* data, size rows) noexcept nogil:
+    """The table of the rows that were written to `data`. This zeroes the rest of their last strip."""
+    cdef size i, j
+    for i in range(rows, STRIP * strip_count(rows)):
+        for j in range(like.pitch // STRIP):
+            data[offset_of(like.pitch, i) + j * STRIP] = 0
+    like.data, like.rows = data, rows
+    return like
+
+
 cdef Table gather_rows(Table table, const int64_t* rows, size count, double* to, size first) noexcept nogil:
     """Copy `rows` into a table at `to`, from its row `first` on. With ascending rows, `to` may be the table itself."""
     cdef const double* source
@@ -131,11 +148,7 @@ cdef Table gather_rows(Table table, const int64_t* rows, size count, double* to,
         else:
             for j in range(columns):
                 target[j * STRIP] = source[j * STRIP]
-    for i in range(first + count, STRIP * strip_count(first + count)):
-        for j in range(columns):
-            to[offset_of(table.pitch, i) + j * STRIP] = 0
-    table.data, table.rows = to, first + count
-    return table
+    return padded_at(table, to, first + count)
 
 
 def gather(block, const int64_t[::1] rows, double[:, :, ::1] out, size first=0):

@@ -20,6 +20,91 @@ cdef inline double column_dot(
     return lane_sum(sums[0])
 
 
+cdef inline vec middle_slope(Loss loss, vec r, vec rounding, vec* gap) noexcept nogil:
+    """The slope or, on a kink, the middle of its two slopes; `gap` gets half their difference."""
+    cdef vec slope = splat(0), t, off
+    cdef const Term* term
+    cdef size k
+    gap[0] = splat(0)
+    for k in range(loss.count):
+        term = loss.terms + k
+        t = r - splat(term.knot)
+        if term.kind == KINK:
+            off = less(rounding, vabs(t))
+            slope += choose(off, term_slope(term, t), splat(0.5 * (term.high + term.low)))
+            gap[0] += unless(off, splat(0.5 * (term.high - term.low)))
+        else:
+            slope += term_slope(term, t)
+    return slope
+
+
+cdef inline void add_tangent_as(
+    int shape, bint at_kinks, bint is_narrow, Table batch, Loss loss, const double* weights, size ahead, double* out,
+    double* by_level
+) noexcept nogil:
+    """A narrow table's gradient stays in registers. Any other's is made from the stored slopes, by column."""
+    cdef double slopes[BATCH]
+    cdef double gaps[BATCH]
+    cdef vec r[LONE_VECTORS]
+    cdef vec rounding[LONE_VECTORS]
+    cdef vec gradient[NARROW]
+    cdef size row = 0, j, features = batch.features, levels = batch.codes.levels
+    cdef vec zero = splat(0), total = zero, slope_sum = zero, gap_sum = zero, weight, gap
+    cdef Local at
+    cdef int v
+    loss.shape = shape
+    for j in range(NARROW):
+        gradient[j] = zero
+    while row < STRIP * strip_count(batch.rows):
+        if batch.codes.categories:
+            prefetch_half(batch, row, ahead, 0)
+            prefetch_half(batch, row, ahead, 1)
+        miss_tile(rows_from(batch, row, STRIP), weights, 1, LONE_VECTORS, at_kinks, r, rounding)
+        for v in range(LONE_VECTORS):
+            if row + LANES > batch.rows:  # the padding's loss could overflow
+                r[v] = where(is_live(batch.rows, row), r[v])
+            at, weight = local(loss, r[v], zero), row_weights(batch, row)
+            if at_kinks:
+                at.slope = middle_slope(loss, r[v], rounding[v], &gap)
+                store(gaps + row, gap * weight)
+                gap_sum += gap * weight
+            total += at.value * weight
+            slope_sum += at.slope * weight
+            for j in range(features if is_narrow else 0):
+                gradient[j] = vfma(at.slope * weight, load(row_at(batch, row) + j * STRIP), gradient[j])
+            if not is_narrow:
+                store(slopes + row, at.slope * weight)
+            row += LANES
+    out[0] += lane_sum(total)
+    out += 1 + levels
+    add_by_level(batch, slopes, False, True, by_level, 4)
+    for j in range(features):
+        out[j] += lane_sum(gradient[j]) if is_narrow else column_dot(batch, j, 0, False, slopes)
+    out[features] += lane_sum(slope_sum)
+    if at_kinks and lane_sum(gap_sum) > 0:
+        out += width_of(batch)
+        add_by_level(batch, gaps, True, True, by_level + 2, 4)
+        for j in range(features):
+            out[j] += column_dot(batch, j, 0, True, gaps)
+        out[features] += lane_sum(gap_sum)
+
+
+cdef inline void add_tangent_by_width(
+    int shape, Table batch, Loss loss, const double* weights, size ahead, double* out
+) noexcept nogil:
+    batch = without_codes(batch)
+    if batch.features == 1:
+        add_tangent_as(shape, False, True, with_features(batch, 1), loss, weights, ahead, out, NULL)
+    elif batch.features == 2:
+        add_tangent_as(shape, False, True, with_features(batch, 2), loss, weights, ahead, out, NULL)
+    elif batch.features == 3:
+        add_tangent_as(shape, False, True, with_features(batch, 3), loss, weights, ahead, out, NULL)
+    elif batch.features == 4:
+        add_tangent_as(shape, False, True, with_features(batch, 4), loss, weights, ahead, out, NULL)
+    else:
+        add_tangent_as(shape, False, False, batch, loss, weights, ahead, out, NULL)
+
+
 cdef void add_tangent(
     Table batch, Loss loss, const double* weights, bint at_kinks, size ahead, double* out, double* by_level
 ) noexcept nogil:
@@ -27,51 +112,16 @@ cdef void add_tangent(
 
     The levels' go to `by_level` instead, four to a level, since their sums are long enough to need a carry.
     """
-    cdef double misses[BATCH]
-    cdef double roundings[BATCH]
-    cdef double slopes[BATCH]
-    cdef double gaps[BATCH]
-    cdef size row = 0, j, k, features = batch.features, levels = batch.codes.levels
-    cdef vec zero = splat(0), total = zero, slope_sum = zero, gap_sum = zero, r, t, weight, off, gap
-    cdef const Term* term
-    cdef Local at
-    if at_kinks:
-        measure_misses(batch, weights, ahead, misses, roundings)
+    if batch.codes.categories and at_kinks:
+        add_tangent_as(loss.shape, True, False, batch, loss, weights, ahead, out, by_level)
+    elif batch.codes.categories:
+        add_tangent_as(loss.shape, False, False, batch, loss, weights, ahead, out, by_level)
+    elif at_kinks:
+        add_tangent_as(loss.shape, True, False, without_codes(batch), loss, weights, ahead, out, NULL)
+    elif loss.shape == ABSOLUTE or loss.shape == TWO_SLOPES:
+        add_tangent_by_width(TWO_SLOPES, batch, loss, weights, ahead, out)
     else:
-        plain_misses(batch, weights, ahead, misses)
-    while row < STRIP * strip_count(batch.rows):
-        prefetch_half(batch, row, ahead, 1)
-        r, weight = load(misses + row), row_weights(batch, row)
-        at = local(loss, r, zero)
-        if at_kinks:  # on a kink, take the middle of its two slopes
-            at.slope = gap = zero
-            for k in range(loss.count):
-                term = loss.terms + k
-                t = r - splat(term.knot)
-                if term.kind == KINK:
-                    off = less(load(roundings + row), vabs(t))
-                    at.slope += choose(off, term_slope(term, t), splat(0.5 * (term.high + term.low)))
-                    gap += unless(off, splat(0.5 * (term.high - term.low)))
-                else:
-                    at.slope += term_slope(term, t)
-            store(gaps + row, gap * weight)
-            gap_sum += gap * weight
-        store(slopes + row, at.slope * weight)
-        total += at.value * weight
-        slope_sum += at.slope * weight
-        row += LANES
-    out[0] += lane_sum(total)
-    out += 1 + levels
-    add_by_level(batch, slopes, False, True, by_level, 4)
-    for j in range(features):
-        out[j] += column_dot(batch, j, 0, False, slopes)
-    out[features] += lane_sum(slope_sum)
-    if lane_sum(gap_sum) > 0:
-        out += width_of(batch)
-        add_by_level(batch, gaps, True, True, by_level + 2, 4)
-        for j in range(features):
-            out[j] += column_dot(batch, j, 0, True, gaps)
-        out[features] += lane_sum(gap_sum)
+        add_tangent_by_width(loss.shape, batch, loss, weights, ahead, out)
 
 
 def tangent(block, const double[:, ::1] weights, loss, bint at_kinks):

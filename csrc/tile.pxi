@@ -2,8 +2,13 @@
 # It is written once; the callers below it pass constants, and inlining makes a copy for each.
 
 
+cdef struct Fetch:  # a tile's share in fetching the next batch
+    const double* start
+    size lines  # for each strip
+
+
 cdef inline bint score_tile(
-    Table table, Loss loss, const double* weights, int sets, int vectors, bint padded, double* totals
+    Table table, Loss loss, const double* weights, int sets, int vectors, bint padded, Fetch fetch, double* totals
 ) noexcept nogil:
     """Every shape adds a set's rows in the same order, so a score does not depend on its neighbours.
 
@@ -12,10 +17,10 @@ cdef inline bint score_tile(
     cdef vec r[MOST_IN_TILE]
     cdef vec rounding[MOST_IN_TILE]
     cdef vec values[MOST_IN_TILE]
-    cdef vec sums[WIDE_SETS]
+    cdef vec sums[TILE_SETS]
     cdef vec nearest[2]
     cdef vec value
-    cdef size left = table.rows
+    cdef size left = table.rows, line
     cdef int parts = max(1, STRIP // (vectors * LANES)), strips = parts * vectors * LANES // STRIP, part, k, v
     nearest[0] = nearest[1] = splat(INFINITY)
     for k in range(sets):
@@ -23,6 +28,9 @@ cdef inline bint score_tile(
     while left > 0:
         if table.codes.categories:
             prefetch_tile(table, 0, vectors)
+        for line in range(fetch.lines):
+            prefetch(fetch.start, 8 * line)
+        fetch.start += 8 * fetch.lines
         for part in range(parts):
             miss_tile(table, weights, sets, vectors, loss.shape == MEASURED, r, rounding)
             if padded:  # every loss of a zero miss is zero
@@ -69,17 +77,17 @@ cdef struct Job:
 
 cdef inline size score_tiles(Job job, size features, int sets, int vectors, bint padded) noexcept nogil:
     """Score as many whole tiles of sets as there are, and return how many sets that was."""
-    cdef size done = 0, fetched = 0, run = 1, count, i
+    cdef size done = 0, fetched = 0, run = 1, count, tiles = job.count // sets
     cdef const double* weights
-    cdef const double* upcoming = row_at(job.table, job.table.rows)
+    cdef Fetch fetch
     job.table.features = features
     while done + sets <= job.count:
-        if done and fetched < job.upcoming:  # the first tile keeps memory busy by itself
-            for i in range(24):
-                prefetch(upcoming, fetched + 8 * i)
-            fetched += 8 * 24
+        fetch = Fetch(row_at(job.table, job.table.rows) + fetched, 0)
+        if sets > 1 and tiles > 1 and fetched < job.upcoming:  # a lone tile keeps memory busy by itself
+            fetch.lines = (job.table.pitch // 8 + tiles - 1) // tiles
+            fetched += 8 * fetch.lines * (job.table.rows // STRIP)
         weights, count = job.weights + done * width_of(job.table), sets
-        if score_tile(job.table, job.loss, weights, sets, vectors, padded, job.totals + done):
+        if score_tile(job.table, job.loss, weights, sets, vectors, padded, fetch, job.totals + done):
             run = max(1, run // 2)
         else:  # measuring gives the same bits, so where doubt is common, measure ever more sets straight away
             count, run = min(sets * run, job.count - done), 4 * run
@@ -90,11 +98,9 @@ cdef inline size score_tiles(Job job, size features, int sets, int vectors, bint
 
 cdef inline void score_by_width(Job job, bint weighted) noexcept nogil:
     cdef size done, features = job.table.features
-    cdef int narrow = NARROW_SETS, wide = WIDE_SETS
-    if job.loss.shape == GENERAL:  # its values take half of the registers
+    cdef int narrow = NARROW_SETS, wide = TILE_SETS
+    if job.loss.shape >= GENERAL:  # its values take half of the registers
         narrow = wide = GENERAL_SETS
-    elif job.loss.shape == MEASURED:
-        narrow = wide = WIDE_SETS // 2
     job.table = without_codes(job.table)
     job.table.weighted = weighted
     if features == 1:
@@ -177,58 +183,14 @@ SCORERS[:] = [
 ]
 
 
+cdef inline void score_plainly(Job job) noexcept nogil:
+    SCORERS[job.loss.shape](job)
+
+
+cdef enum:
+    TILE_DOUBLES = 3072  # a batch of rows stays in the first-level cache while all the sets go over it
+
+
 cdef inline size tile_rows(Table table) noexcept nogil:
-    return STRIP * (max(8, min(64, 3072 // table.pitch)) & (-2 if table.codes.categories else -1))  # whole tiles
-
-
-cdef double largest_rounding(Table batch, const double* weights) noexcept nogil:
-    cdef vec r[LONE_VECTORS]
-    cdef vec rounding[LONE_VECTORS]
-    cdef vec most = splat(0)
-    cdef size row = 0
-    cdef int v
-    while row < batch.rows:
-        miss_tile(rows_from(batch, row, STRIP), weights, 1, LONE_VECTORS, True, r, rounding)
-        for v in range(LONE_VECTORS):
-            most = vmax(most, rounding[v])
-        row += LONE_VECTORS * LANES
-    return lane_max(most)
-
-
-cdef void score_rows(Table table, Loss loss, const double* weights, size count, double* totals) noexcept nogil:
-    """Add each set's loss over the table to `totals`, a cache-sized batch of rows at a time."""
-    cdef size start = 0, step = tile_rows(table), width = width_of(table), j, k
-    cdef double* largest = NULL
-    cdef Job job
-    job.loss, job.weights, job.count, job.totals = loss, weights, count, totals
-    if loss.count > loss.kinks + loss.bends:
-        # Steps need the misses' rounding. For many sets, bounding it by their largest weights is cheaper.
-        largest = <double*>calloc(width, sizeof(double)) if count >= 8 else NULL
-        job.loss.shape = GENERAL if largest else MEASURED
-        for k in range(count if largest else 0):
-            for j in range(width):
-                largest[j] = max(largest[j], fabs(weights[k * width + j]))
-    while start < table.rows:
-        job.table = rows_from(table, start, step)
-        job.upcoming = min(step, table.rows - start - step) // STRIP * table.pitch
-        if largest:
-            job.loss.doubt = 2 * largest_rounding(job.table, largest)
-        SCORERS[job.loss.shape](job)
-        start += step
-    free(largest)
-
-
-def score(block, const double[:, ::1] weights, loss):
-    cdef Table table = table_of(block)
-    cdef Loss settings = loss_of(loss)
-    result = np.zeros(weights.shape[0])
-    cdef double[::1] totals = result
-    with nogil:
-        score_rows(table, settings, &weights[0, 0], weights.shape[0], &totals[0])
-    return result
-
-
-def divide(double[::1] totals, double weight):
-    cdef size k
-    for k in range(totals.shape[0]):
-        totals[k] /= weight
+    cdef size strips = max(8, min(64, TILE_DOUBLES // table.pitch))
+    return STRIP * (strips & -2 if table.codes.categories else strips)  # whole tiles

@@ -1,7 +1,7 @@
 # Cython takes `vec` for a double, so `a * b` in the source is a vector multiply in C.
 
 from libc.math cimport frexp, ldexp
-from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 cdef extern from "simd.h" nogil:
     ctypedef double vec
@@ -10,7 +10,8 @@ cdef extern from "simd.h" nogil:
         STRIP
         STRIP_VECTORS
         NARROW_SETS
-        WIDE_SETS
+        TILE_SETS
+        PROJECTED_SETS
         GENERAL_SETS
         GRAM_TILE
         TILE_VECTORS
@@ -22,6 +23,7 @@ cdef extern from "simd.h" nogil:
         PANEL_ROWS
     vec splat(double a)
     vec load(const double* source)
+    vec load_once(const double* source)
     void store(double* to, vec a)
     vec look_up(const double* table, const int32_t* at)
     vec look_up_short(const double* table, const uint16_t* at)
@@ -39,10 +41,14 @@ cdef extern from "simd.h" nogil:
     vec vabs(vec a)
     vec vmax(vec a, vec b)
     vec vmin(vec a, vec b)
+    vec larger_size(vec a, vec b)
     vec vsqrt(vec a)
     vec add_if_less(vec a, vec b, vec to, vec c)
     vec min_if_less(vec a, vec b, vec to, vec c)
     vec vfma(vec a, vec b, vec c)
+    vec spliced(vec low, vec high, int64_t count)
+    vec lane_order(const uint8_t* source)
+    vec permuted(vec a, vec order)
     vec lane_numbers()
     uint64_t mask_bits(vec mask)
     int lowest_bit(uint64_t bits)

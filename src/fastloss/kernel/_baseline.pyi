@@ -47,7 +47,7 @@ def project(block: Block, matrix: Floats, out: Floats) -> None:
     """
 
 def score(block: Block, weights: Floats, loss: Loss) -> Floats:
-    """Each set's total loss, by the plain tile."""
+    """Each set's total loss, with no shortcut."""
 
 def score_panels(block: Block, panels: Floats, count: int, loss: Loss) -> Floats:
     """Likewise for `count` sets that lie in panels (csrc/panel.pxi), on a block with codes."""
@@ -67,8 +67,8 @@ def tangent(block: Block, weights: Floats, loss: Loss, at_kinks: bool) -> Floats
 def raise_floors(sets: Block, planes: Floats, floors: Floats) -> None:
     """Raise each row's floor to its highest projection by any of the planes."""
 
-def fold(block: Block, loss: Loss, centre: Floats, half: Floats) -> tuple[Floats, Ints]:
-    """The value, gradient and (if curved) lower Hessian of the rows that fold in a box; and the other rows."""
+def fold(block: Block, loss: Loss, centre: Floats, half: Floats, out: Floats) -> int:
+    """Copy the rows that do not fold in a box to the strips `out`, which have one to spare, and count them."""
 
 def varying(sets: Floats) -> Ints:
     """For each weight, 1 if it differs between the sets, else 0."""
@@ -77,17 +77,9 @@ def split(sets: Floats, order: Ints, spreads: Floats) -> int:
     """Part `sets` and `order` in place, and give the size of the first part: 0 if all sets are equal."""
 
 def plan_boxes(
-    sample: Block,
-    loss: Loss,
-    sets: Floats,
-    order: Ints,
-    origin: Floats,
-    spreads: Floats,
-    block_rows: int,
-    least_gain: float,
-    pair_cost: float,
-) -> tuple[Ints, Floats]:
-    """Reorder `sets` and `order` into a tree of boxes, and give its moves and boxes."""
+    sample: Block, loss: Loss, sets: Floats, order: Ints, origin: Floats, spreads: Floats, costs: tuple[float, ...]
+) -> tuple[Ints, Floats, float]:
+    """Reorder `sets` and `order` into a tree of boxes. Gives its moves, its boxes, and the work that a row takes."""
 
 def score_boxes(block: Block, weights: Floats, loss: Loss, origin: Floats, moves: Ints, boxes: Floats) -> Floats:
     """Each set's total over the rows that did not fold, followed by each box's polynomial."""

@@ -17,7 +17,26 @@ from ..engine.scan import LONGEST_TASK, Operation
 from ..losses import Loss
 from .tile import Route, merge_of, pair_cost
 
-LEAST_GAIN = 1.7  # a fold must save this many times what it costs
+LEAST_GAIN = 1.5  # a fold must save this many times what it costs
+_LEAST_SHARE = 1 / 8  # of the plain tile's work that a task is taken to have, since the sample may mislead
+
+
+class Costs(NamedTuple):
+    """What the planner weighs, in the tile's multiply-adds. `test_box_costs` in the benchmarks measures them."""
+
+    pair: float  # of scoring a row under a set
+    row: float  # of folding a row
+    box: float  # of a fold, whatever its rows
+    set: float  # of a fold, for each of its sets: the polynomial, and half-empty tiles in smaller leaves
+
+    @classmethod
+    def of(cls, loss: Loss, width: int) -> Costs:
+        pair, hessian = pair_cost(loss, width), width * width * loss.is_curved
+        return cls(pair, 8 * pair + 7 * width + hessian, 2000, 16 * pair + width + hessian)
+
+    def on_sample(self, share: float) -> Costs:
+        """For a sample that is this share of a block, and with the gain that a fold must bring."""
+        return Costs(self.pair, LEAST_GAIN * self.row, LEAST_GAIN * share * self.box, LEAST_GAIN * share * self.set)
 
 
 class _Batch(NamedTuple):
@@ -28,6 +47,7 @@ class _Batch(NamedTuple):
     centred: Floats
     moves: Ints
     boxes: Floats
+    cost: float  # work a row
 
 
 def planning_pays(orders: Orders, sets: Floats, loss: Loss) -> bool:
@@ -72,25 +92,24 @@ def box_route(orders: Orders, sets: Floats, loss: Loss) -> Route | None:
         matrix = narrowing(sets[0], moving)
         sample, sets = sample.project(matrix), np.ascontiguousarray(sets[:, [*moving, features]])
     origin, spreads = _centre(sample, bool(varies[-1]))
-    width, pair = sets.shape[1], pair_cost(loss, sets.shape[1])
-    block_rows = max(4096, (1 << 17) // width)
-    most = max(256, int(LONGEST_TASK / pair / block_rows))
+    block_rows = max(4096, (1 << 18) // sets.shape[1])
+    costs = Costs.of(loss, sets.shape[1]).on_sample(sample.rows / min(block_rows, orders.rough_rows))
+    most = max(256, int(2 * LONGEST_TASK / _LEAST_SHARE / costs.pair / block_rows))
 
     centred = sets.copy()
     centred[:, -1] += np.einsum("kj,j->k", sets, origin)
     batches = []
     for positions, part in _subtrees(np.arange(len(sets)), centred, spreads, most):
-        moves, boxes = kernel.active.plan_boxes(
-            sample, loss, part, positions, origin, spreads, block_rows, LEAST_GAIN, pair
-        )
-        batches.append(_Batch(positions, sets[positions], part, moves, boxes))
+        moves, boxes, cost = kernel.active.plan_boxes(sample, loss, part, positions, origin, spreads, costs)
+        cost = max(cost, _LEAST_SHARE * costs.pair * len(part))
+        batches.append(_Batch(positions, sets[positions], part, moves, boxes, cost))
     if matrix is None and not any(len(batch.boxes) for batch in batches):
         return None
 
     operations = []
     for batch in batches:
         score = partial(_score, batch.sets, loss, origin, batch.moves, batch.boxes)
-        operation = Operation(score, merge_of(loss), pair * len(batch.sets), block_rows // 4, block_rows)
+        operation = Operation(score, merge_of(loss), batch.cost, block_rows // 4, block_rows)
         operations.append(operation if matrix is None else projected(operation, matrix, features + 1))
     return Route(operations, partial(_totals, batches, loss, len(sets)))
 

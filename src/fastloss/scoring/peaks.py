@@ -10,7 +10,7 @@ import numpy as np
 from .. import kernel
 from ..data.candidates import check_range
 from ..data.orders import Orders
-from ..engine.block import Block, Floats
+from ..engine.block import STRIP, Block, Floats, new_strips
 from ..engine.scan import Operation
 from ..losses import parse_loss
 
@@ -41,7 +41,9 @@ def _peak(weights: Floats, block: Block) -> Peak:
     if block.codes is None:
         # Folding over a box as small as the rounding leaves only the few rows that could be the largest.
         half = 8 * kernel.active.rounding_rate(len(weights)) * np.abs(weights)
-        near = block.take(kernel.active.fold(block, parse_loss("max"), weights, half)[1])
+        strips = new_strips(block.rows + STRIP, block.strips.shape[1])
+        rows = kernel.active.fold(block, parse_loss("max"), weights, half, strips)
+        near = Block(strips, rows, block.weighted, true_terms=block.true_terms).section(0, rows)
     misses, roundings = kernel.active.misses(near, weights)
     sizes = np.abs(misses)
     tied = np.flatnonzero(sizes + roundings >= (sizes - roundings).max())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,9 +37,11 @@ def merge_of(loss: Loss) -> Callable[[Floats, Floats], Floats]:
 
 def tile_route(sets: Floats, loss: Loss) -> Route:
     # A batch of sets stays in the second-level cache. Batches also share out the work when rows are few.
-    size = 24 * max(8, 1024 // sets.shape[1])
-    cost = pair_cost(loss, sets.shape[1]) * min(size, len(sets))
-    batches = (sets[start : start + size] for start in range(0, len(sets), size))
+    count = -(-len(sets) // (24 * max(8, 1024 // sets.shape[1])))
+    # No batch is left with few sets, which would go another way and give equal sets unequal last digits.
+    edges = [len(sets) * index // count // 24 * 24 for index in range(count)] + [len(sets)]
+    cost = pair_cost(loss, sets.shape[1]) * len(sets) / max(count, 1)
+    batches = (sets[start:stop] for start, stop in pairwise(edges))
     operations = [Operation(partial(_score, each, loss), merge_of(loss), cost, 1024) for each in batches]
     return Route(operations, np.concatenate)
 
