@@ -4,6 +4,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from pytest import approx
 
 import fastloss as fl
@@ -139,3 +140,32 @@ def test_the_deliveries_are_off_by_the_hour(real_data):
     orders = fl.read(real_data / "deliveries.csv", "time_to_delivery", old, groups=["bin(hour,1)"])
     bias = fl.audit(orders, old, "bin(hour,1)").to_frame().bias
     assert (round(bias["11"]), round(bias["17"])) == (9, -6)
+
+
+@pytest.mark.parametrize(
+    ("labels", "is_listed"),
+    [
+        (["Monday", "Tuesday", "Friday", "Sunday"], False),
+        (["Jan", "Feb", "Apr.", "Sept"], False),
+        (["Depot", "Store 2", "Store 10", "Store B"], False),
+        (["Fri", "Holiday", "Mon"], False),
+        (["-10", "-2", "0.25", "0.5"], False),
+        (["Sun", "Mon", "Tue"], True),
+    ],
+    ids=["weekdays", "months", "numbered", "not all weekdays", "numbers", "listed"],
+)
+def test_groups_are_shown_in_reading_order(labels, is_listed):
+    misses = np.arange(1.0, len(labels) + 1)
+    table = {"g": labels, "eta": misses, "y": 0 * misses}
+    orders = fl.read(table, "y", ["eta", "g"], categorical={"g": labels if is_listed else None})
+    levels = orders.schema.categories["g"].levels
+    audit, comparison = fl.audit(orders, "eta", "g"), fl.compare(orders, "eta", [0] * len(orders.names), "mae", "g")
+    assert audit.groups == tuple(comparison.by_group) == levels
+    for result, panel in ((audit, 0), (comparison, 1)):
+        lines = [line.split("  ") for line in str(result).splitlines()]
+        shown = [(first, float([*filter(None, rest)][1])) for first, *rest in lines if first in labels]
+        assert shown == list(zip(labels, misses, strict=True))
+        axes = Figure().subplots(1, panel + 1, squeeze=False)[0]
+        result.plot(ax=axes)
+        assert [each.get_text() for each in axes[panel].get_xticklabels()] == labels
+        assert [bar.get_height() for bar in axes[panel].patches] == misses.tolist()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, overload
 
@@ -16,6 +16,7 @@ from ..engine.block import Floats, Ints
 from ..losses import Loss, parse_loss
 from ..scoring.by_group import GroupSums, means_of, sums_by_group
 from ..show import by_group, canvas, forms
+from ..show.ordering import reading_order
 from ..show.parts import Column, Finding, Panel, Part, Picture, Table
 from ..show.result import Result
 from ..show.text import number, percent
@@ -56,14 +57,21 @@ class Audit(Result):
     def _groups(self) -> by_group.Groups:
         return by_group.Groups(self.by or "", self.groups, self.rows)
 
+    def _in_reading_order(self) -> Audit:
+        order = np.array(reading_order(self.groups), np.intp)
+        arrays = {name: getattr(self, name)[order] for name in ("rows", "bias", "early", "late")}
+        losses = {name: values[order] for name, values in self.losses.items()}
+        return replace(self, groups=tuple(self.groups[at] for at in order.tolist()), losses=losses, **arrays)
+
     def _panels(self) -> list[Panel]:
-        groups, suffix = self._groups, f" by {self.by}" * bool(self.by)
+        shown = self._in_reading_order()
+        groups, suffix = shown._groups, f" by {self.by}" * bool(self.by)
         loss = next((name for name in self.losses if name not in _ALWAYS), "mae")
         meaning = "bias (mean of predicted − actual)", "predicted too long", "predicted too short"
-        sizes = partial(by_group.sizes, groups, self.losses[loss], self.overall.losses[loss][0], loss)
+        sizes = partial(by_group.sizes, groups, shown.losses[loss], self.overall.losses[loss][0], loss)
         return [
-            Panel(f"Bias{suffix}", partial(by_group.signed, groups, self.bias, None, meaning)),
-            Panel(f"Early and late orders{suffix}", partial(by_group.timing, groups, self.early, self.late)),
+            Panel(f"Bias{suffix}", partial(by_group.signed, groups, shown.bias, None, meaning)),
+            Panel(f"Early and late orders{suffix}", partial(by_group.timing, groups, shown.early, shown.late)),
             Panel(f"{loss}{suffix}", sizes),
         ]
 
@@ -100,7 +108,7 @@ def audit_parts(audits: Sequence[Audit], digits: int) -> list[Part]:
     timing = f"{percent(whole.early[0])} of orders came early and {percent(whole.late[0])} late"
     mae = number(whole.losses["mae"][0], digits)
     finding = Finding(f"Overall, mae is {mae} and predictions average {_off_by(whole, 0)}; {timing}.")
-    return [finding, *(part for each in audits for part in each._section())]
+    return [finding, *(part for each in audits for part in each._in_reading_order()._section())]
 
 
 def _off_by(audit: Audit, group: int) -> str:

@@ -18,6 +18,7 @@ from ..losses import parse_loss
 from ..scoring.clusters import STRETCHES
 from ..scoring.paired import sampled_misses
 from ..show import by_group, canvas, forms, pictures
+from ..show.ordering import reading_order
 from ..show.parts import Column, Finding, Panel, Part, Picture, Table
 from ..show.result import Result
 from ..show.text import counted, in_words, number
@@ -93,6 +94,10 @@ class Comparison(Result):
     def _clear_winner(self, loss: str) -> str | None:
         return self._winner(loss) if self.clear[loss] else None
 
+    def _in_reading_order(self) -> dict[str, Comparison]:
+        labels = list(self.by_group)
+        return {labels[at]: self.by_group[labels[at]] for at in reading_order(labels)}
+
     def _panels(self) -> list[Panel]:
         by, code, title = None, 0, "Misses"
         if self.by is not None and self.group is not None:
@@ -105,8 +110,9 @@ class Comparison(Result):
         return panels + [self._gaps_panel(loss) for loss in self.judged_by if self.by_group]
 
     def _gaps_panel(self, loss: str) -> Panel:
-        each, (a, b) = self.by_group.values(), self.names
-        groups = by_group.Groups(self.by or "", list(self.by_group), np.array([one.rows for one in each]))
+        shown = self._in_reading_order()
+        each, (a, b) = shown.values(), self.names
+        groups = by_group.Groups(self.by or "", list(shown), np.array([one.rows for one in each]))
         gaps, errors = np.array([one.difference[loss] for one in each]), None
         if loss in self.stderr:
             errors = np.array([max(one.stderr[loss], one.stretch_stderr.get(loss, 0)) for one in each])
@@ -171,7 +177,7 @@ class Comparison(Result):
         return []
 
     def _group_parts(self, loss: str) -> list[Part]:
-        groups = list(self.by_group.values())
+        groups = list(self._in_reading_order().values())
         table = self._shown(self._group_columns(groups), [(each, loss) for each in groups], forms.alike)
         importance = np.array([abs(each.difference[loss]) * math.sqrt(each.rows) for each in groups])
         winners, (a, b) = [each._clear_winner(loss) for each in groups], self.names
