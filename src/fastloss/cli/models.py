@@ -46,12 +46,7 @@ def check_sides(shared: Shared, sides: Sequence[Weights | str], schema: Schema) 
     return moved
 
 
-def aligned(weights: Weights, orders: Orders) -> dict[str, float]:
-    """The set under the orders' names and baselines. It weighs the columns that it does not name 0."""
-    return (weights | rebasing.zero_filled(weights, weights.categories, orders.schema)).rebased(orders.schema)
-
-
 def aligned_table(columns: Mapping[str, Floats], orders: Orders) -> Floats:
-    """Like `aligned`, for many typed sets: a column of values for each name."""
+    """Many typed sets, a column of values for each name, under the orders' names and baselines."""
     values = rebasing.rebased(columns, {}, orders.schema)
     return np.column_stack([values[name] for name in orders.names])

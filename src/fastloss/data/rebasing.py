@@ -54,31 +54,20 @@ def with_typed_levels(names: Collection[str], categories: Categories, schema: Sc
     return found
 
 
-def features_named(names: Collection[str], categories: Categories, schema: Schema) -> frozenset[str]:
-    """Those of the orders' features, the intercept among them, of which some weights speak."""
-    return frozenset(
-        feature
-        for feature in (*schema.features, INTERCEPT)
-        if feature in names
-        or feature in categories
-        or (
-            feature in schema.categories
-            and any(name in names for name in schema.term(feature).weight_names(schema.categories[feature].levels))
-        )
-    )
-
-
-def zero_filled(weights: Mapping[str, Any], categories: Categories, schema: Schema) -> dict[str, Any]:
-    """With 0 for each feature of which the weights do not speak."""
-    named = features_named(weights, categories, schema)
+def filled_if_read_for(weights: Mapping[str, float], categories: Categories, schema: Schema) -> Mapping[str, float]:
+    """A set that the orders were read for weighs their other features 0."""
+    if not schema.models:
+        return weights
+    named = frozenset(each for each in schema.features if each in categories or _has_a_weight(each, weights, schema))
+    if named not in schema.models:
+        return weights
     others = [name for feature in schema.features if feature not in named for name in schema.names_of(feature)]
     return dict.fromkeys(others + [INTERCEPT] * schema.intercept, 0.0) | dict(weights)
 
 
-def filled_if_read_for(weights: Mapping[str, float], categories: Categories, schema: Schema) -> Mapping[str, float]:
-    """A set that the orders were read for weighs their other features 0."""
-    is_theirs = schema.models and features_named(weights, categories, schema) - {INTERCEPT} in schema.models
-    return zero_filled(weights, categories, schema) if is_theirs else weights
+def _has_a_weight(feature: str, names: Collection[str], schema: Schema) -> bool:
+    levels = schema.categories[feature].levels if feature in schema.categories else ()
+    return feature in names or any(name in names for name in schema.term(feature).weight_names(levels))
 
 
 def check_levels_exist(names: Collection[str], categories: Categories, schema: Schema) -> None:

@@ -5,7 +5,7 @@ import fastloss as fl
 from ...analysis.audit import audit_parts
 from ...show import canvas
 from .. import parsing
-from ..models import aligned, open_for
+from ..models import open_for
 from ..options import Shared, option
 from ..output import Report, export_csv
 from .common import SIDE, Export, Files, Losses, Plot, checked_outputs, loss_names, short_name, side_of
@@ -32,11 +32,10 @@ def audit(
     if not groups:
         shared.most_loaded = 1e8
     orders = open_for(shared, files, [side], outputs, groups)
-    one = side if isinstance(side, str) else aligned(side, orders)
     if groups:
-        audits = list(fl.audit(orders, one, groups, losses, threads=shared.threads).values())
+        audits = list(fl.audit(orders, side, groups, losses, threads=shared.threads).values())
     else:
-        audits = [fl.audit(orders, one, None, losses, threads=shared.threads)]
+        audits = [fl.audit(orders, side, None, losses, threads=shared.threads)]
     overall, grouped = audits[0].overall, audits if groups else []
     if plot:
         canvas.draw([panel for each in audits for panel in each._panels()], plot)

@@ -12,7 +12,7 @@ from ...engine.block import Floats
 from ...losses import EXAMPLES, parse_loss
 from ...show.canvas import picture_format
 from .. import parsing
-from ..models import aligned, open_for
+from ..models import open_for
 from ..options import Shared, option
 from ..output import check_writable
 
@@ -60,4 +60,4 @@ def open_for_grid(
     unnamed = {name: values[0] for name, values in axes.items() if name not in given}
     base = given | unnamed
     orders = open_for(shared, files, [base], outputs)
-    return orders, aligned(base, orders), axes
+    return orders, base.rebased(orders.schema), axes

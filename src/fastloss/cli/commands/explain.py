@@ -7,7 +7,7 @@ import fastloss as fl
 from ...losses import parse_loss
 from ...show.parts import Column, Table
 from .. import parsing
-from ..models import aligned, open_for
+from ..models import open_for
 from ..options import Shared
 from ..output import Report, export_table
 from .common import Export, Files, OneLoss, Plot, WeightsText, checked_outputs
@@ -35,7 +35,7 @@ def explain(
         raise ValueError("give either --id or --lines")
     outputs, one = checked_outputs(plot, export, weights), parsing.weights(weights)
     orders = open_for(shared, files, [one], outputs)
-    result = fl.explain(orders, aligned(one, orders), name, top=top, threads=shared.threads)
+    result = fl.explain(orders, one, name, top=top, threads=shared.threads)
     names, labels = [], None
     if id_columns or lines:
         texts = shared.source.describe(result.rows.tolist(), id_columns)
