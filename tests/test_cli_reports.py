@@ -159,3 +159,10 @@ def test_an_option_with_nothing_to_do_gets_a_note(tmp_path, capsys, suffix, opti
 def test_help_lists_every_command_and_gives_the_options_of_one():
     assert "Show where a formula is wrong" in run("--help")
     assert all(option in run("compare", "--help") for option in ("--cluster", "--report", "--where"))
+
+
+def test_explain_takes_a_column_of_predictions(frame, orders, tmp_path):
+    options = ["--weights", "eta", "--loss", "mae", "--top", 1, "--plot", tmp_path / "worst.svg"]
+    result, sizes = run_json("explain", *orders, *options), abs(frame.eta - frame.minutes)
+    assert (result["rows"], result["loss"]) == ([sizes.argmax()], approx(sizes.mean()))
+    assert result["predicted"] == approx([frame.eta[sizes.argmax()]])

@@ -14,6 +14,7 @@ from .. import kernel
 from ..data.candidates import as_one_set, check_range
 from ..data.orders import Orders
 from ..data.relative import check_targets
+from ..data.sides import as_side
 from ..data.weights import Weights
 from ..engine.block import Floats, Ints
 from ..engine.sampling import spread_rows
@@ -109,8 +110,11 @@ class Explanation(Result):
 
 
 def explain(orders: Orders, weights: Any, loss: str, *, top: int = 10, threads: int | None = None) -> Explanation:
-    """Under `rmse` the shares are those of MSE; under `max` the largest misses split the whole."""
-    one, parsed = as_one_set(orders, weights), parse_loss(loss)
+    """Under `rmse` the shares are those of MSE; under `max` the largest misses split the whole.
+
+    `weights` may be the name of a column of predictions.
+    """
+    one, parsed = as_side(orders, weights), parse_loss(loss)
     operations = [worst_operation(orders, one, parsed, positive_count(top, "top"))]
     worst, *peak = orders.scan(operations if parsed.is_mean else [*operations, peak_operation(orders, one)], threads)
     check_range(orders, one[None])

@@ -8,9 +8,9 @@ from ...losses import parse_loss
 from ...show.parts import Column, Table
 from .. import parsing
 from ..models import open_for
-from ..options import Shared
+from ..options import Shared, option
 from ..output import Report, export_table
-from .common import Export, Files, OneLoss, Plot, WeightsText, checked_outputs
+from .common import SIDE, Export, Files, OneLoss, Plot, checked_outputs, side_of
 
 _FIELDS = ("loss_name", "loss", "rows", "predicted", "actual", "residuals", "shares", "early", "late", "on_time")
 
@@ -18,7 +18,7 @@ _FIELDS = ("loss_name", "loss", "rows", "predicted", "actual", "residuals", "sha
 def explain(
     shared: Shared,
     files: Files,
-    weights: WeightsText,
+    weights: Annotated[str, option(SIDE, "SET")],
     loss: OneLoss,
     top: Annotated[int, Option(help="How many orders to show.", metavar="N")] = 10,
     ids: Annotated[list[str] | None, Option("--id", help="Name orders by these columns.", metavar="A,B")] = None,
@@ -33,9 +33,9 @@ def explain(
     name, id_columns = parse_loss(loss).name, list(dict.fromkeys(parsing.names(ids)))
     if id_columns and lines:
         raise ValueError("give either --id or --lines")
-    outputs, one = checked_outputs(plot, export, weights), parsing.weights(weights)
-    orders = open_for(shared, files, [one], outputs)
-    result = fl.explain(orders, one, name, top=top, threads=shared.threads)
+    outputs, side = checked_outputs(plot, export, weights), side_of(weights)
+    orders = open_for(shared, files, [side], outputs)
+    result = fl.explain(orders, side, name, top=top, threads=shared.threads)
     names, labels = [], None
     if id_columns or lines:
         texts = shared.source.describe(result.rows.tolist(), id_columns)
