@@ -166,3 +166,10 @@ def test_explain_takes_a_column_of_predictions(frame, orders, tmp_path):
     result, sizes = run_json("explain", *orders, *options), abs(frame.eta - frame.minutes)
     assert (result["rows"], result["loss"]) == ([sizes.argmax()], approx(sizes.mean()))
     assert result["predicted"] == approx([frame.eta[sizes.argmax()]])
+
+
+@pytest.mark.parametrize("how", [[], ["--stream"]])
+@pytest.mark.parametrize("level", ["North", "Nrth"])
+def test_a_condition_that_leaves_out_nothing_gets_a_note(orders, capsys, level, how):
+    run("audit", *orders, "--weights", OLD, "--where", f"zone!={level}", *how)
+    assert ("--where left out no order" in capsys.readouterr().err) == (level == "Nrth")

@@ -162,6 +162,8 @@ def with_shared_options(command: Callable[..., Report], without: Collection[str]
             if shared.report:
                 report.write_page(shared.report, command.__name__, shared.digits)
         given = {each.name for each in common if getattr(shared, each.name) != each.default}
+        if shared.where and not report.orders.counts.filtered:  # a misspelt level after != would go unnoticed
+            shared.notes.append("--where left out no order")
         for note in dict.fromkeys([*shared.notes, *idle_options(given, shared.source)]):
             print(f"fastloss: {visible(note)}", file=sys.stderr)
         print(text, flush=True)
