@@ -121,3 +121,9 @@ def test_importing_needs_neither_pandas_nor_matplotlib():
         "import sys, fastloss.cli; sys.exit(bool({'pandas', 'matplotlib', 'fastloss.show.markup'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize(("late", "shown"), [(29_997, "99.99% late"), (29_999, "99.997% late"), (30_000, "100% late")])
+def test_a_share_near_the_whole_has_just_enough_digits(late, shown):
+    orders = fl.Dataset(None, [1] * late + [-1] * (30_000 - late))
+    assert shown in str(fl.audit(orders, [0]))

@@ -25,7 +25,9 @@ def in_words(texts: Sequence[str]) -> str:
 
 
 def percent(share: float) -> str:
-    return f"{100 * share:.3g}%" if share < 0.999 or share == 1 else f"{100 * share:.7g}%"
+    """Three digits, or near the whole as many as tell a part from it."""
+    texts = (f"{100 * share:.{digits}g}%" for digits in range(3 if share < 0.999 else 4, FULL + 1))
+    return next((text for text in texts if text != "100%"), "100%")
 
 
 def visible(text: str) -> str:
