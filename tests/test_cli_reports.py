@@ -173,3 +173,14 @@ def test_explain_takes_a_column_of_predictions(frame, orders, tmp_path):
 def test_a_condition_that_leaves_out_nothing_gets_a_note(orders, capsys, level, how):
     run("audit", *orders, "--weights", OLD, "--where", f"zone!={level}", *how)
     assert ("--where left out no order" in capsys.readouterr().err) == (level == "Nrth")
+
+
+def test_predict_and_export_guard_the_same_text(tmp_path):
+    guarded, numbers = ["=1+1", "+4930123", "-1+1", "-", "@a", "-1e"], ["-5", "-.5", "-1.5e-3", "7"]
+    path, texts = tmp_path / "o.csv", guarded + numbers
+    pd.DataFrame({"id": texts, "km": 1, "y": range(len(texts), 0, -1)}).to_csv(path, index=False)
+    common = [path, "--weights", "km=0"]
+    run("predict", *common, "--keep", "id", "--out", tmp_path / "a.csv")
+    run("explain", *common, "--target", "y", "--loss", "mae", "--id", "id", "--export", tmp_path / "b.csv")
+    for name in ("a.csv", "b.csv"):
+        assert pd.read_csv(tmp_path / name, dtype=str).id.tolist() == [f"'{each}" for each in guarded] + numbers

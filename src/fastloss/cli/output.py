@@ -30,7 +30,10 @@ from ..show.parts import Part, Table
 from ..show.result import as_text
 from ..show.text import FULL, counted
 
-_NEGATIVE = re.compile(r"-[0-9]+(\.[0-9]+)?")
+# A spreadsheet would run such text, unless it is a negative number. Both Python and Arrow read these patterns.
+FORMULA_SIGNS, SPACES = "-=+@", " \t\n\r\f\v"
+FORMULA = f"^[{SPACES}]*[{FORMULA_SIGNS}]"
+NEGATIVE_NUMBER = r"^-([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
 
 
 class Passed(NamedTuple):
@@ -126,11 +129,9 @@ def export_csv(path: str, header: Sequence[str], rows: Iterable[Iterable[Any]]) 
 
 
 def _cell(value: Any) -> Any:
-    """An apostrophe keeps a spreadsheet from running text as a formula. A number, such as a bin's edge, is none."""
-    if isinstance(value, str):
-        return (
-            f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) and not _NEGATIVE.fullmatch(value) else value
-        )
+    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    if isinstance(value, str) and re.match(FORMULA, value) and not re.fullmatch(NEGATIVE_NUMBER, value):
+        return f"'{value}"
     return None if isinstance(value, float) and math.isnan(value) else value
 
 

@@ -14,13 +14,12 @@ from numpy.typing import NDArray
 from pyarrow import csv
 
 from ..convert.arrow import is_text, plain
-from ..convert.text import ungrouped
 from ..engine.threads import map_ahead
 from ..saving import replacing
+from .output import FORMULA, FORMULA_SIGNS, NEGATIVE_NUMBER, SPACES
 
 _ROW_GROUP = 1 << 19
-_FORMULA = r"^\s*[-=+@]"
-_MAY_START_A_FORMULA = np.isin(np.arange(256), list(b"-=+@ \t\n\r\f"))
+_MAY_START_A_FORMULA = np.isin(np.arange(256), list((FORMULA_SIGNS + SPACES).encode()))
 
 
 def write_tables(path: str, tables: Iterable[pa.Table], threads: int) -> bool:
@@ -62,7 +61,7 @@ def _harmless(column: pa.Array) -> pa.Array:
     import pyarrow.compute as pc
 
     is_formula = pc.and_not(
-        pc.match_substring_regex(column, _FORMULA), pc.match_substring_regex(column, ungrouped("."))
+        pc.match_substring_regex(column, FORMULA), pc.match_substring_regex(column, NEGATIVE_NUMBER)
     )
     return pc.if_else(is_formula, pc.utf8_replace_slice(column, 0, 0, "'"), column)
 
