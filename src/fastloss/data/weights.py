@@ -6,6 +6,8 @@ import math
 import operator
 import os
 from collections.abc import Collection, ItemsView, Iterator, Mapping, ValuesView
+from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -49,7 +51,7 @@ class Weights(Mapping[str, float], Result):
         for name, value in self._values.items():
             if not math.isfinite(value):
                 raise ValueError(f"the weight {name!r} is {value}; weights must be finite")
-        for name in self._levels_by_name():
+        for name in self._categories_by_weight:
             if name not in self._values:
                 raise ValueError(f"the weight {name!r} is missing")
 
@@ -153,11 +155,11 @@ class Weights(Mapping[str, float], Result):
 
     def features(self, is_column: IsColumn = lambda name: False) -> dict[str, Term]:
         """In order. A name that was typed is parsed, unless it `is_column`."""
-        return {each.term.name: each.term for each in self._summands(is_column)}
+        return {each.term.name: each.term for each in self._outline(is_column)}
 
     def typed_levels(self, is_column: IsColumn) -> dict[str, tuple[Level, ...]]:
         """Those that it names of each category whose levels it does not remember."""
-        summands = (each for each in self._summands(is_column) if each.term.categories and not each.has_every_level)
+        summands = (each for each in self._outline(is_column) if each.term.categories and not each.has_every_level)
         return {each.term.name: tuple(each.weights) for each in summands}
 
     def formula(self) -> str:
@@ -213,30 +215,45 @@ class Weights(Mapping[str, float], Result):
     def _term(self, feature: str) -> Term:
         return self._terms.get(feature) or Term.of_column(feature, feature in self._categories)
 
-    def _levels_by_name(self) -> dict[str, tuple[Term, Level]]:
-        found: dict[str, tuple[Term, Level]] = {}
+    @cached_property
+    def _categories_by_weight(self) -> dict[str, str]:
+        found: dict[str, str] = {}
         for feature, category in self._categories.items():
-            term = self._term(feature)
-            found |= {name: (term, level) for level, name in category.weight_names(term).items()}
+            found |= dict.fromkeys(category.weight_names(self._term(feature)).values(), feature)
         return found
 
-    def _summands(self, is_column: IsColumn = lambda name: False) -> list[Summand]:
-        of_levels, terms, weights = self._levels_by_name(), dict[str, Term](), dict[str, dict[Level, float]]()
-        for name, value in self._values.items():
-            if name != INTERCEPT:
-                term, level = of_levels.get(name) or (
-                    (self._terms[name], None) if name in self._terms else parse_weight_name(name, is_column)
-                )
-                if terms.setdefault(term.name, term) is not term and (level is None or terms[term.name] != term):
-                    raise ValueError(f"these weights name {term.name!r} in two ways")
+    def _outline(self, is_column: IsColumn = lambda name: False) -> list[Summand]:
+        """The summands in order, without the weights of the levels that it remembers, which may be many."""
+        terms, weights = dict[str, Term](), dict[str, dict[Level, float]]()
+        for feature, names in groupby(self._values, self._categories_by_weight.get):
+            if feature is not None:
+                _add_term(terms, self._term(feature))
+                continue
+            for name in (name for name in names if name != INTERCEPT):
+                term, level = (self._terms[name], None) if name in self._terms else parse_weight_name(name, is_column)
                 if term.categories and level is None:
                     raise ValueError(f"{name!r} is a category, so each of its weights must name a level")
-                weights.setdefault(term.name, {})[() if level is None else level] = value
-        summands = {name: Summand(term, weights[name]) for name, term in terms.items()}
+                _add_term(terms, term)
+                weights.setdefault(term.name, {})[() if level is None else level] = self._values[name]
+        summands = {name: Summand(term, weights.get(name, {})) for name, term in terms.items()}
         for name, category in self._categories.items():
-            effects = dict.fromkeys(category.levels, 0.0) | weights.get(name, {})
-            summands[name] = Summand(self._term(name), effects, category.baseline, has_every_level=True)
+            summands[name] = Summand(self._term(name), weights.get(name, {}), category.baseline, has_every_level=True)
         return list(summands.values())
+
+    def _summands(self) -> list[Summand]:
+        summands = self._outline()
+        for at, each in enumerate(summands):
+            if category := self._categories.get(each.term.name):
+                own = {level: self._values[name] for level, name in category.weight_names(each.term).items()}
+                summands[at] = each._replace(weights=dict.fromkeys(category.levels, 0.0) | own | dict(each.weights))
+        return summands
+
+
+def _add_term(terms: dict[str, Term], term: Term) -> None:
+    """Only a category has several weights."""
+    if term.name in terms and (not term.categories or terms[term.name] != term):
+        raise ValueError(f"these weights name {term.name!r} in two ways")
+    terms[term.name] = term
 
 
 def unwrapped(weights: Any) -> Any:
