@@ -39,7 +39,7 @@ def _completed(orders: Orders, side: Any, other: Any) -> Any:
         return side
     check_not_predictions(side, schema := orders.schema)
     side = side if isinstance(side, Weights) else Weights(by_name(side))
-    side |= filled_if_read_for(side, side.categories, schema)
+    filled = filled_if_read_for(dict(side.items()), side.categories, schema)
     named = set(schema.names)
     if isinstance(other, str):
         named = {other}
@@ -49,8 +49,8 @@ def _completed(orders: Orders, side: Any, other: Any) -> Any:
         named.update(name for each in getattr(other, "categories", ()) for name in schema.names_of(each))
     for feature, category in schema.categories.items():
         names = schema.term(feature).weight_names(category.levels)
-        unnamed = [name for name in names if name not in side]
         # Its own levels, which `rebased` deals with: those that it remembers, or all but its baseline.
-        if feature in side.categories or (len(unnamed) == 1 and len(names) > 1):
+        if feature in side.categories or (len(names) > 1 and sum(name not in filled for name in names) == 1):
             named.difference_update(names)
-    return side | {name: 0.0 for name in schema.names if name in named and name not in side}
+    absent = named.union(filled).difference(side)
+    return side | {name: 0.0 for name in schema.names if name in absent} if absent else side
