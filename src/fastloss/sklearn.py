@@ -114,7 +114,9 @@ def _typed_levels(X: Any) -> dict[str, list[Any]]:
 
 
 def _with_named_levels(column: Any) -> Any:
-    """A pandas category may hold any objects, such as intervals. A slice of a table still lists all the table's."""
+    """A pandas category may hold any objects. The converter would name intervals row by row, and spell durations
+    unlike their list of levels. A slice of a table still lists all the table's.
+    """
     if not hasattr(getattr(column, "dtype", None), "ordered"):
         return column
     if len(column.dtype.categories) > MAX_LEVELS:
