@@ -127,3 +127,10 @@ def test_importing_needs_neither_pandas_nor_matplotlib():
 def test_a_share_near_the_whole_has_just_enough_digits(late, shown):
     orders = fl.Dataset(None, [1] * late + [-1] * (30_000 - late))
     assert shown in str(fl.audit(orders, [0]))
+
+
+def test_importing_leaves_out_what_only_saving_and_intervals_need():
+    code = "import sys, numpy; old = set(sys.modules); import fastloss; print(*set(sys.modules) - old)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "fastloss" in loaded
+    assert not {"json", "statistics"} & set(loaded)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any, NamedTuple
@@ -29,6 +28,8 @@ class Contents(NamedTuple):
 
 
 def encoded(contents: Contents) -> bytes:
+    import json
+
     saved = {
         "format": FORMAT,
         "version": FORMAT_VERSION,
@@ -48,6 +49,8 @@ def encoded(contents: Contents) -> bytes:
 
 
 def decoded(data: bytes) -> Contents:
+    import json
+
     saved = json.loads(data, object_pairs_hook=_without_repeats)
     if not isinstance(saved, dict) or saved.get("format") != FORMAT:
         raise ValueError(f'it lacks "format": "{FORMAT}"')

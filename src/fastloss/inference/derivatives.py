@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import partial
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -62,6 +61,8 @@ def _off_kink(misses: Floats, rounding: Floats, kink: Term) -> Floats:
 
 
 def _window(counts: Floats, rank: int) -> Window | None:
+    from statistics import NormalDist
+
     on_kink, counts[:, 0] = counts[:, 0].sum(), 0
     above, below = counts.sum(axis=1).tolist()
     if not (above and below):
