@@ -235,6 +235,10 @@ def test_long_work_shows_a_bar_on_a_terminal():
 def test_demo():
     text = run("demo")
     assert "mae is least at km = 3: 6.8" in text
+    assert "too short (Riverside)" in text
+    assert "new wins on mse and mae." in text
+    minutes = float(text.partition("zone Riverside): ")[2].split()[0])
+    assert minutes == approx(3 * 2.5 + 1.5 * 3 - 0.5 * 4 + 8 + 5, abs=0.1)
     assert "agree with the pure-Python reference" in text
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+from typing import Any
 
 import numpy as np
 
@@ -13,19 +14,28 @@ from .. import kernel
 from ..analysis.sweep import side_by_side
 from ..engine.block import Floats
 from ..engine.threads import thread_count
-from ..show.result import as_text
-from ..show.text import BRIEF, number, table
+from ..show.result import Result, as_text
+from ..show.text import BRIEF, counted, number, table
 
 _NAMES = ("km", "lights", "couriers")
 _RULE = {"km": 3, "lights": 1.5, "couriers": -0.5, "intercept": 8}
+_OLD = {"km": 3, "intercept": 8}
+_ZONES = {"Centre": 2.0, "East": 0.5, "North": -2.0, "Riverside": 5.0, "West": -0.5}  # the minutes that each adds
 _ORDERS = 3_000_000
+_WEEKS, _FITTED_WEEKS = 52, 39
 _CHECKED_ORDERS = 10_000
 
 
 def demo() -> None:
-    """See why MSE and MAE disagree, then scan millions of orders."""
+    """See why MSE and MAE disagree; then audit, fit and scan millions of orders."""
+    print("1. The lesson\n")
     _five_orders()
-    _millions_of_orders()
+    year = _generated_year()
+    threads = counted(thread_count(None), "thread")
+    print(f"2. The job, on {_ORDERS:,} generated orders ({kernel.name} kernel, {threads})\n")
+    _job(year)
+    print("3. The scan\n")
+    _scan(np.column_stack([year[name] for name in _NAMES]), year["minutes"])
 
 
 def _five_orders() -> None:
@@ -41,21 +51,54 @@ def _five_orders() -> None:
     print("One bad record drags MSE away, and leaves MAE in place.\n")
 
 
-def _millions_of_orders() -> None:
+def _generated_year() -> dict[str, Any]:
+    """By the lesson's rule, with zones and noise. One order in fifty is delayed."""
+    import pyarrow as pa
+
     rng = np.random.default_rng(0)
-    X = np.column_stack([rng.gamma(2, 2, _ORDERS), rng.integers(0, 8, (_ORDERS, 2))])
-    delays = (rng.random(_ORDERS) < 0.02) * rng.exponential(30, _ORDERS)
-    minutes = (X * [_RULE[name] for name in _NAMES]).sum(axis=1) + _RULE["intercept"]
-    minutes += rng.normal(size=_ORDERS) + delays
+    year: dict[str, Any] = {"km": rng.gamma(2, 2, _ORDERS)}
+    year |= {name: rng.integers(0, 8, _ORDERS, np.int8) for name in ("lights", "couriers")}
+    zones = rng.integers(0, len(_ZONES), _ORDERS, np.int8)
+    minutes = sum(_RULE[name] * year[name] for name in _NAMES) + _RULE["intercept"]
+    minutes += np.take(list(_ZONES.values()), zones) + rng.normal(size=_ORDERS)
+    minutes[::50] += rng.exponential(30, len(minutes[::50]))
+    weeks = 1 + np.arange(_ORDERS) * _WEEKS // _ORDERS
+    return year | {"zone": pa.DictionaryArray.from_arrays(zones, list(_ZONES)), "week": weeks, "minutes": minutes}
+
+
+def _job(year: dict[str, Any]) -> None:
+    start = time.perf_counter()
+    audit = fl.audit(fl.read(year, "minutes", _OLD, groups=["zone"]), _OLD, by="zone")
+    _show("Audit the formula in production, 3 km + 8", start, audit)
+
+    start = time.perf_counter()
+    past = fl.read(year, "minutes", _NAMES, categorical=["zone"], where=[f"week<={_FITTED_WEEKS}"])
+    fit = fl.fit(past, "mae")
+    _show(f"Fit a better one on the {len(past):,} orders of the first {_FITTED_WEEKS} weeks", start, fit)
+
+    start = time.perf_counter()
+    later = fl.read(year, "minutes", [fit, _OLD], groups=["week"], where=[f"week>{_FITTED_WEEKS}"])
+    comparison = fl.compare(later, fit, _OLD, cluster="week", names=("new", "old"))
+    _show(f"Check it on the other {len(later):,}", start, comparison)
+
+    new = {"km": [2.5], "lights": [3], "couriers": [4], "zone": ["Riverside"]}
+    order = ", ".join(f"{name} {value}" for name, (value,) in new.items())
+    print(f"Predict a new order ({order}): {fl.predict(new, fit)[0]:.1f} minutes.\n")
+
+
+def _show(step: str, start: float, result: Result) -> None:
+    print(f"{step} ({time.perf_counter() - start:.2f} s):\n\n{as_text(result._parts(BRIEF), BRIEF)}\n")
+
+
+def _scan(X: Floats, minutes: Floats) -> None:
     orders = fl.Dataset(X, minutes, _NAMES)
     values = {
-        "km": np.linspace(2.5, 3.5, 21),
-        "lights": np.linspace(1, 2, 11),
-        "intercept": np.linspace(7, 10, 31),
+        "km": np.linspace(2.9, 3.1, 21),
+        "lights": np.linspace(1.4, 1.6, 11),
+        "intercept": np.linspace(8, 10, 21),
     }
     sets = fl.grid(orders, _RULE, values)
-    print(f"Now {_ORDERS:,} generated orders, 2% of them delayed, against {len(sets):,} sets of weights")
-    print(f"({kernel.name} kernel, {thread_count(None)} threads):\n")
+    print(f"Score {len(sets):,} sets of weights, without zones, on all the orders:\n")
 
     rows, winners = [], []
     for loss in ("mse", "mae"):
