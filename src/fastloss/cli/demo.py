@@ -81,7 +81,7 @@ def _job(year: dict[str, Any]) -> None:
     comparison = fl.compare(later, fit, _OLD, cluster="week", names=("new", "old"))
     _show(f"Check it on the other {len(later):,}", start, comparison)
 
-    new = {"km": [2.5], "lights": [3], "couriers": [4], "zone": ["Riverside"]}
+    new: dict[str, list[Any]] = {"km": [2.5], "lights": [3], "couriers": [4], "zone": ["Riverside"]}
     order = ", ".join(f"{name} {value}" for name, (value,) in new.items())
     print(f"Predict a new order ({order}): {fl.predict(new, fit)[0]:.1f} minutes.\n")
 
