@@ -1,13 +1,6 @@
-"""Times every call on many shapes beside what a user would write with NumPy, and lists the worst ratios.
-
-    python -m benchmarks.survey [ROWS ...]
-
-The data is of another kind than in the other benchmarks, so that nothing is tuned to it.
-"""
+"""Every call under every loss on tables of numbers, beside plain NumPy."""
 
 import itertools
-import sys
-import time
 
 import numpy as np
 import pandas as pd
@@ -30,17 +23,14 @@ PER_ORDER = {
 MOST_VALUES = 1e8  # in a table; so 10 million rows have 1 and 7 features, and wider tables have fewer rows
 
 
-def seconds(function):
-    least, began = np.inf, time.perf_counter()
-    while least == np.inf or time.perf_counter() - began < 0.03:
-        start = time.perf_counter()
-        function()
-        least = min(least, time.perf_counter() - start)
-    return least
+def jobs(most_rows):
+    for features, weighted in itertools.product((1, 7, 40, 300), (False, True)):
+        rows = min(most_rows, int(MOST_VALUES // features))
+        for name, ours, plain in _on_one_table(rows, features, weighted):
+            yield f"{name}, {rows:,} x {features}{', weighted' * weighted}", ours, plain
 
 
-def jobs(rows, features, weighted):
-    """Each job's name, our way, and the plain way if NumPy has one."""
+def _on_one_table(rows, features, weighted):
     rng = np.random.default_rng(rows + features)
     X, weights = rng.uniform(-3, 9, (rows, features)), rng.uniform(-2, 2, features + 1)
     y = X @ weights[:-1] + weights[-1] + 4 * rng.standard_t(3, rows)
@@ -87,28 +77,3 @@ def jobs(rows, features, weighted):
                 (lambda: np.linalg.lstsq(np.column_stack([X, np.ones(rows)]), y, rcond=None)) if loss == "mse" else None
             )
             yield f"fit {loss}", lambda: fl.fit(fresh(), loss), by_lstsq
-
-
-def main(row_counts):
-    results = []
-    for rows, features, weighted in itertools.product(row_counts, (1, 7, 40, 300), (False, True)):
-        rows = min(rows, int(MOST_VALUES // features))
-        for name, ours, plain in jobs(rows, features, weighted):
-            shape = f"{rows:,} x {features}{', weighted' * weighted}"
-            mine, theirs = seconds(ours), seconds(plain) if plain else np.nan
-            if mine > max(theirs, 1e-3):  # idle BLAS threads spin for a while, so look again once they rest
-                time.sleep(0.2)
-                mine = min(mine, seconds(ours))
-            results.append((f"{name}, {shape}", mine, theirs))
-    behind = sorted((each for each in results if each[1] > each[2]), key=lambda each: each[2] - each[1])
-    compared = sum(not np.isnan(each[2]) for each in results)
-    print(f"{len(results)} jobs; NumPy has a way for {compared}, and is faster at {len(behind)}. By the most time:")
-    for name, ours, plain in behind[:30]:
-        print(f"  {name}: {ours * 1e3:.3g} ms against {plain * 1e3:.3g} ms")
-    print("The longest:")
-    for name, ours, _ in sorted(results, key=lambda each: -each[1])[:12]:
-        print(f"  {name}: {ours * 1e3:.0f} ms")
-
-
-if __name__ == "__main__":
-    main([int(each) for each in sys.argv[1:]] or [10, 10_000, 10**7])
