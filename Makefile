@@ -42,6 +42,7 @@ $(BIN)/python:
 
 .venv/built: $(SOURCES) | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m compileall -q src  # as an ordinary install does; without it, a command may start twice as slowly
 	touch $@
 
 .venv/with-%: .venv/built

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -48,12 +48,11 @@ def compare(
     common: dict[str, Any] = {side: Weights.of(orders.schema, one) for side, one in zip("ab", sets, strict=True)}
     common |= {"names": names, "judged_by": asked or _ALWAYS[:2], "orders": orders}
     common |= {"by": split and split.name, "cluster": clusters and clusters.name}
-    by_group = {}
+    by_group: Mapping[str, Comparison] = {}
     if split:
         labels = map(labels_of(orders, split.name).__getitem__, grouped[0].codes.tolist())
-        for label, fields in zip(labels, _judged(grouped[0], parsed, bool(clusters)), strict=True):
-            by_group[label] = Comparison(**common, **fields, group=label)
-    return Comparison(**common, **next(_judged(overall, parsed, bool(clusters))), by_group=by_group)
+        by_group = _ByGroup(labels, _Judged(grouped[0], parsed, bool(clusters)), common)
+    return Comparison(**common, **_Judged(overall, parsed, bool(clusters)).fields(0), by_group=by_group)
 
 
 def _names(a: Any, b: Any, given: Sequence[str] | None) -> Sequence[str]:
@@ -65,33 +64,61 @@ def _names(a: Any, b: Any, given: Sequence[str] | None) -> Sequence[str]:
     return names
 
 
-def _judged(found: Paired, losses: list[Loss], is_clustered: bool) -> Iterator[dict[str, Any]]:
-    """The fields of each group's comparison."""
-    names = [loss.name for loss in losses]
-    with_errors = [(at, loss.name) for at, loss in enumerate(losses) if loss.is_mean and not loss.root]
-    errors = found.cluster_errors if is_clustered else found.row_errors
-    by_stretch = (found.rows >= FEWEST_FOR_STRETCHES) & (not is_clustered)
-    noise = np.where(by_stretch[:, None], np.maximum(errors, found.cluster_errors), errors)
+class _Judged:
+    """Each group's winners, and whether they are clear."""
 
-    all_tie = np.outer(found.wins.sum(axis=1) == 0, [loss.is_symmetric and loss.is_convex for loss in losses])
-    level = (np.abs(found.difference) <= 1e-14 * found.losses[..., 0]) | all_tie
-    winners = np.array([None, "a", "b"])[~level * (1 + (found.difference > 0))]
-    # A root is as clear as the mean under it. The largest miss is one order's, so it never is.
-    tested = [names.index("mse") if loss.root else at for at, loss in enumerate(losses)]
-    clear = (np.abs(found.difference) / 2 > noise)[:, tested] & ~level & [loss.is_mean for loss in losses]
+    def __init__(self, found: Paired, losses: list[Loss], is_clustered: bool) -> None:
+        self._found, self._is_clustered = found, is_clustered
+        self._names = [loss.name for loss in losses]
+        self._with_errors = [(at, loss.name) for at, loss in enumerate(losses) if loss.is_mean and not loss.root]
+        self._errors = found.cluster_errors if is_clustered else found.row_errors
+        self._by_stretch = (found.rows >= FEWEST_FOR_STRETCHES) & (not is_clustered)
+        noise = np.where(self._by_stretch[:, None], np.maximum(self._errors, found.cluster_errors), self._errors)
 
-    for group, (wins_a, wins_b) in enumerate(found.wins.tolist()):
-        own, others = errors[group].tolist(), found.cluster_errors[group].tolist()
-        yield {
+        all_tie = np.outer(found.wins.sum(axis=1) == 0, [loss.is_symmetric and loss.is_convex for loss in losses])
+        level = (np.abs(found.difference) <= 1e-14 * found.losses[..., 0]) | all_tie
+        self._winners = np.array([None, "a", "b"])[~level * (1 + (found.difference > 0))]
+        # A root is as clear as the mean under it. The largest miss is one order's, so it never is.
+        tested = [self._names.index("mse") if loss.root else at for at, loss in enumerate(losses)]
+        self._clear = (np.abs(found.difference) / 2 > noise)[:, tested] & ~level & [loss.is_mean for loss in losses]
+
+    def fields(self, group: int) -> dict[str, Any]:
+        """Of its comparison."""
+        found, names = self._found, self._names
+        wins_a, wins_b = found.wins[group].tolist()
+        own, others = self._errors[group].tolist(), found.cluster_errors[group].tolist()
+        return {
             "wins_a": wins_a,
             "wins_b": wins_b,
             "ties": int(found.rows[group]) - wins_a - wins_b,
             "bias": tuple(found.bias[group].tolist()),
             "losses": dict(zip(names, map(tuple, found.losses[group].tolist()), strict=True)),
             "difference": dict(zip(names, found.difference[group].tolist(), strict=True)),
-            "stderr": {name: own[at] for at, name in with_errors},
-            "stretch_stderr": {name: others[at] for at, name in with_errors} if by_stretch[group] else {},
-            "winners": dict(zip(names, winners[group].tolist(), strict=True)),
-            "clear": dict(zip(names, clear[group].tolist(), strict=True)),
-            "clusters": int(found.clusters[group]) if is_clustered else None,
+            "stderr": {name: own[at] for at, name in self._with_errors},
+            "stretch_stderr": {name: others[at] for at, name in self._with_errors} if self._by_stretch[group] else {},
+            "winners": dict(zip(names, self._winners[group].tolist(), strict=True)),
+            "clear": dict(zip(names, self._clear[group].tolist(), strict=True)),
+            "clusters": int(found.clusters[group]) if self._is_clustered else None,
         }
+
+
+class _ByGroup(Mapping[str, Comparison]):
+    """A group's comparison is made when it is first asked for: making thousands takes longer than the pass."""
+
+    def __init__(self, labels: Iterable[str], judged: _Judged, common: dict[str, Any]) -> None:
+        self._places, self._judged, self._common = {label: at for at, label in enumerate(labels)}, judged, common
+        self._made: dict[str, Comparison] = {}
+
+    def __getitem__(self, label: str) -> Comparison:
+        if label not in self._made:
+            self._made[label] = Comparison(**self._common, **self._judged.fields(self._places[label]), group=label)
+        return self._made[label]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._places)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))

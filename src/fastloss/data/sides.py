@@ -39,6 +39,8 @@ def _completed(orders: Orders, side: Any, other: Any) -> Any:
         return side
     check_not_predictions(side, schema := orders.schema)
     side = side if isinstance(side, Weights) else Weights(by_name(side))
+    if side.names == schema.names:
+        return side
     filled = filled_if_read_for(dict(side.items()), side.categories, schema)
     named = set(schema.names)
     if isinstance(other, str):

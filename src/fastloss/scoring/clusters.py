@@ -18,6 +18,7 @@ from ..engine.block import Block, Floats, Ints
 STRETCHES = 20
 FEWEST_FOR_STRETCHES = 400  # rows
 _MOST_UNJOINED = 1 << 15  # cells
+_SHORTEST_PIECE = 4  # rows, within groups; a stretch has at least 20
 _SHORTEST_RUN = 16  # rows, on average; where clusters change more often, sorting pays
 
 
@@ -80,14 +81,15 @@ class Clustering(NamedTuple):
 
     def _pieces(self, group_ends: Ints) -> tuple[Ints, Ints]:
         sizes = run_lengths(group_ends)
-        counts = np.minimum(sizes, self.span)
+        counts = np.minimum(-(-sizes // _SHORTEST_PIECE) if self.by else sizes, self.span)
         groups = np.arange(len(sizes)).repeat(counts)
         to_come = counts.cumsum()[groups] - np.arange(1, len(groups) + 1)
         return group_ends[groups] - to_come * sizes[groups] // counts[groups], groups * self.span
 
     def merge(self, a: Cells, b: Cells) -> Cells:
         both = Cells(*(np.concatenate(pair, axis=-1) for pair in zip(a, b, strict=True)))
-        return both if len(both.keys) <= _MOST_UNJOINED else self._joined(both, self.span)
+        most = max(_MOST_UNJOINED, min(2 * self.groups * self.span, _MOST_UNJOINED << 5))  # joining must shrink them
+        return both if len(both.keys) <= most else self._joined(both, self.span)
 
     def _joined(self, cells: Cells, stretches: int) -> Cells:
         """One cell for each group's cluster or, without clusters, for each of its `stretches`."""
