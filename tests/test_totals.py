@@ -386,3 +386,95 @@ def test_return_legs_are_never_dropped(write):
     path = write("id,km\n1,2.4\n1 return,2.4\n2,4.9\n2 return,4.9\n3,1.7\n3 return,1.7\n")
     with pytest.raises(ValueError, match="too uncertain"):
         fl.predict(path, {"km": 3}, totals="drop")
+
+
+def grouped_report(groups, size, statistics, label="{} total"):
+    """Also its orders. Each total has the `statistics` of its group's minutes, km and items."""
+    rng, lines, orders = np.random.default_rng(size), [], []
+    for store in ["North", "South", "East", "West"][:groups]:
+        km = rng.gamma(4, 0.8, size).round(1)
+        own = np.column_stack([(12 + 3 * km + rng.exponential(4, size)).round(1), km, rng.integers(1, 6, size)])
+        total = [round(statistic(column), 2) for statistic, column in zip(statistics, own.T, strict=True)]
+        lines += [[store, *row] for row in own.tolist()] + [[label.format(store), *total]]
+        orders += own[:, 0].tolist()
+    return "store,minutes,km,items\n" + "".join(",".join(map(str, line)) + "\n" for line in lines), orders
+
+
+def whole_mean(values):
+    return np.nanmean(values).round()
+
+
+@pytest.mark.parametrize("size", [6, 40, 700, 3000])
+@pytest.mark.parametrize("label", ["{} total", ""])
+@pytest.mark.parametrize(
+    "statistics",
+    [(np.mean, sum, sum), (np.median, max, sum), (sum, np.median, sum), (sum, whole_mean, max), (min, sum, len)],
+    ids=["mean", "only the last", "median", "rounded", "count"],
+)
+def test_subtotals_with_a_statistic_in_some_column(write, size, label, statistics):
+    text, orders = grouped_report(4, size, statistics, label)
+    with pytest.raises(ValueError, match=f"line {size + 2} is a row of totals"):
+        fl.read(path := write(text), "minutes", ["km", "items"])
+    assert fl.residuals(fl.read(path, "minutes", ["km", "items"], totals="drop"), [0, 0, 0]).tolist() == [
+        -each for each in orders
+    ]
+
+
+def test_a_mean_of_the_filled_cells(write):
+    group = "North,21.5,2.1\nNorth,33.2,\nNorth,24.9,3.3\nNorth,18.1,\nNorth,41.7,6.0\nNorth total,139.4,3.8\n"
+    path = write("store,minutes,km\n" + group + group.replace("North", "South"))
+    with pytest.raises(ValueError, match="line 7 is a row of totals"):
+        rows_of(path, missing="drop")
+    assert minutes_of(path, missing="drop", totals="drop") == [21.5, 24.9, 41.7] * 2
+
+
+@pytest.mark.parametrize(
+    ("body", "line"),
+    [
+        ("Anna,3.3,20.6\n,2.4,15.7\nAnna Total,5.7,36.3\n", 4),
+        ("Anna,4,23\nAnna,4,25\n,8,48\n", 4),
+        ("Anna Total,13,105\nAnna,1,15\n,3,20\n,2,25\n,7,45\n", 2),
+        (
+            "Anna,2,20\nAnna,6,35\nAnna,3,20\nAnna Total,11,75\nBen,2,20\nBen,2,20\nBen Total,4,40\nAll Total,15,115\n",
+            5,
+        ),
+    ],
+)
+def test_tiny_reports(write, body, line):
+    with pytest.raises(ValueError, match=f"line {line} is a row of totals"):
+        rows_of(write("name,km,minutes\n" + body))
+
+
+def test_unlabelled_subtotals_that_each_lost_an_order(write):
+    lines = grouped_report(4, 12, [sum] * 3, "")[0].splitlines(keepends=True)
+    del lines[2::13]
+    with pytest.raises(ValueError, match="line 13 is a row of totals"):
+        rows_of(write("".join(lines)))
+
+
+def test_totals_by_store_under_all_the_orders(write):
+    header, *lines = grouped_report(4, 400, [sum] * 3)[0].splitlines(keepends=True)
+    lines.sort(key=lambda line: ("total" in line, line.split(",")[1][::-1]))
+    with pytest.raises(ValueError, match="line 1602 is a row of totals"):
+        rows_of(write(header + "".join(lines)))
+
+
+@pytest.mark.parametrize("vans", [(2, 6, 10), (3, 4, 9, 14, 30), (16, 17, 39), (39,)])
+def test_a_few_long_trips_with_a_word_of_their_own_are_orders(write, vans):
+    rows = [f"van,{38 + at},{95 + at}\n" if at in vans else f"bike,{2 + at % 3},{20 + at % 7}\n" for at in range(40)]
+    assert len(rows_of(write("vehicle,km,minutes\n" + "".join(rows)))) == 40
+
+
+@pytest.mark.parametrize("minutes", [300, 1440])
+@pytest.mark.parametrize("is_first", [False, True])
+def test_an_outlier_with_a_note_and_a_missing_value_is_an_order(write, minutes, is_first):
+    rows = [f"{at},{km},{time},\n" for at, time, km in plain_orders(12)]
+    rows.insert(0 if is_first else 12, f"13,,{minutes},never closed\n")
+    orders = fl.read(write("id,km,minutes,note\n" + "".join(rows)), "minutes", ["km"], missing="drop")
+    assert (len(orders), orders.dropped) == (12, 1)
+
+
+def test_an_outlier_that_meets_the_sum_of_one_column_is_not_dropped(write):
+    rows = "".join(f"{at},{20 + at % 3 * 5},\n" for at in range(30))
+    with refuses_to_drop(32):
+        targets_of(write(f"id,minutes,note\n{rows}30,750,never closed\n"), totals="drop")

@@ -2,7 +2,7 @@
 
 `search` picks a few rows that may be totals, and `looks` says what sets each apart from orders. `ledger` checks all
 the rows with that look against the orders between them, by the rules in `sums`. `ends` checks for a grand total
-that those let pass, and `finder` gives the verdict.
+that those let pass, `verdict` weighs a ledger, and `finder` puts these together.
 """
 
 from .finder import TotalsFinder

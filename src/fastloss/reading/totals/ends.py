@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from ...engine.block import Floats
 from .looks import Rows, looks_of
-from .sums import CONVINCING, is_sum, surprise
+from .sums import ABOUT, CONVINCING, DWARFS, Summary, evidence, is_in_proportion, is_statistic, is_sure
 
 _LAST_ROWS = 4  # a mean or a count may follow it
 _NEAR = 24  # orders, to compare a row with
 _FEWEST_ORDERS = 10  # for a total that is not exact
-_DWARFS = 5  # times the largest order, likewise
 
 
 class End(NamedTuple):
@@ -41,34 +41,32 @@ def large_ends(chunk: int, rows: Rows, is_first: bool) -> list[End]:
     return [End(chunk, part, row, range(1, part.size) if is_first else range(row)) for row in places]
 
 
-def is_proven(end: End, chunks: Iterable[tuple[int, Rows]]) -> bool | None:
-    """True if it is the orders' sum. False if it is about that, as when some were deleted or are in other files."""
+class Verdict(NamedTuple):
+    is_sum: bool  # or else it is about that, as when some orders were deleted or are in other files
+    is_sure: bool = False
+
+
+def judge(end: End, chunks: Iterable[tuple[int, Rows]]) -> Verdict | None:
+    """None if it is an order."""
     parts, row = [], end.rows.start + end.row
     for number, rows in chunks:
         if number == end.chunk:
             rows = rows.part(1, rows.size) if row == 0 else rows.part(0, row)
         if rows.size:
-            values = rows.numbers()
-            parts.append(
-                [
-                    np.nansum(values, axis=0),
-                    np.fmin.reduce(values),
-                    np.fmax.reduce(values),
-                    [rows.size] * len(rows.columns),
-                ]
-            )
+            parts.append(Summary.of(rows.numbers()))
     if not parts:
         return None
-    sums, lows, highs, counts = np.array(parts).transpose(1, 0, 2)
-    sums, lows, highs, values = sums.sum(axis=0), np.fmin.reduce(lows), np.fmax.reduce(highs), end.values
-    looks, count = looks_of(end.rows, end.row, end.orders), counts[:, 0].sum()
+    orders, looks = reduce(Summary.plus, parts), looks_of(end.rows, end.row, end.orders)
     label = max((look.bits for look in looks), default=0)
-    summed = np.where(is_sum(values, sums, count), values, 0)
-    if summed.any() and surprise(summed, sums, lows, highs) + label >= CONVINCING:
-        return True
-    if not looks or count < _FEWEST_ORDERS:  # an order may be wild in several columns at once
+    if evidence(end.values, orders) + label >= CONVINCING:
+        return Verdict(True, is_sure(end.values, orders, any(look.is_label for look in looks)))
+    if not looks or orders.rows < _FEWEST_ORDERS:  # an order may be wild in several columns at once
         return None
-    shares = (values / sums)[np.abs(values) > _DWARFS * np.fmax(highs, -lows)]
-    shares = shares[(shares > 0.8) & np.isfinite(shares)]
-    is_alike = len(shares) > 1 and shares.max() < 1.25 * shares.min()
-    return False if is_alike or (label and (shares < 1.25).any()) else None
+    shares = end.values / orders.sums
+    is_large = (abs(end.values) > DWARFS * orders.largest) & (shares > 1 / ABOUT) & np.isfinite(shares)
+    if is_large.sum() > 1 and is_in_proportion(shares[is_large], orders.rows):
+        return Verdict(is_sum=False)
+    is_near = (shares > 1 / ABOUT) & (shares < ABOUT)
+    if label and (is_large & is_near).any() and (is_near | is_statistic(end.values, orders)).all():
+        return Verdict(is_sum=False)
+    return None

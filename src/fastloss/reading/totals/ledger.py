@@ -3,22 +3,30 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import takewhile
 from math import log2
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...engine.block import Floats
 from .looks import TITLE, WORD, Look, Rows, marks_of
-from .search import peak_of
-from .sums import CONVINCING, adds_up, surprise
+from .sums import CONVINCING, EXACT, Summary, adds_up, evidence, is_partial, is_sure
 
 _NEAR = 5  # rows on either side of a total that may be no orders either, such as a mean or a total of totals
 _TRIMS = np.array(sorted(np.ndindex(_NEAR + 1, _NEAR + 1), key=sum))  # rows off each end of a stretch, fewest first
 _MOST_PARTS = 1000  # subtotals under one total, unless it reaches to an end of the file
 _SURE = 10  # bits of digits, from which an order is not a statistic by chance
+
+
+class Outsized(NamedTuple):
+    at: int
+    stretch: range
+    rows: int  # in the stretch
+    times: float  # the largest of those, at least
+    shares: Floats  # its numbers over the stretch's sums
 
 
 class Ledger:
@@ -35,6 +43,7 @@ class Ledger:
         self._covered = np.zeros_like(self.marked)  # the orders of some subtotal
 
         loose = [stretch for stretch in _runs(~self.marked) if not self._match(stretch)]
+        self._trimmed = self.doubtful & ~self.marked  # off a stretch, so that it adds up
         self._known = frozenset[str]().union(*map(marks_of, set(self._labels[self._covered])))
         for stretch in loose if self.summed else ():
             self._doubt(stretch)
@@ -46,55 +55,67 @@ class Ledger:
         doubtful = np.flatnonzero(self.doubtful).tolist()
         return [at for at in doubtful if at not in self.summed and not self.described.get(at)]
 
-    def repeats(self) -> list[int]:
-        """Totals of one order, which a redelivery looks like too, unless a total of several vouches for them.
+    def unvouched(self) -> list[int]:
+        """Weak totals, such as those of one order, which a redelivery looks like too, unless a sound one vouches.
 
         It does so by sharing a word, or by adding up the orders around without them.
         """
-        lone = {at for at, orders in self.summed.items() if self._summary(orders)[3] == 1}
+        weak = set(filter(self._is_weak, self.summed))
         words, is_within = set[str](), np.zeros(len(self.marked) + 1, bool)
-        for at in self.summed.keys() - lone:
+        for at in self.summed.keys() - weak:
             words |= marks_of(self._labels[at]) - {WORD}
             is_within[self.summed[at].start : self.summed[at].stop] |= at not in self.direct
-        return [
-            at for at in sorted(lone) if self.look.mark and not (is_within[at] or marks_of(self._labels[at]) & words)
-        ]
+        return [at for at in sorted(weak) if not (is_within[at] or marks_of(self._labels[at]) & words)]
+
+    def _is_weak(self, at: int) -> bool:
+        values, orders = self._values[at], self._summary(self.summed[at])
+        if orders.rows == 1:
+            return bool(self.look.mark)
+        is_in_series = len(self.summed) > 1 and not is_partial(values, orders)
+        return not (is_in_series or is_sure(values, orders, self.look.is_label))
 
     def surprises(self) -> list[float]:
         """For each total, in bits, less 3 where the orders could have been picked in many other ways."""
         return [
-            surprise(self._values[at], *self._summary(orders)[:3]) - 3 * (at not in self.direct)
+            evidence(self._values[at], self._summary(orders)) - 3 * (at not in self.direct)
             for at, orders in self.summed.items()
         ]
 
+    @property
+    def is_balanced(self) -> bool:
+        """Whether every order is part of some subtotal, and more than one column is read."""
+        return bool((self._covered | self.marked).all()) and self._values.shape[1] > 1
+
     def count_misfits(self) -> int:
-        """The rows that would have to be no orders, although nothing shows it."""
-        return sum(self.marked[at] or not self._is_odd(at) for at in self.unproven() if at not in self.described)
+        """The rows that would have to be no orders, although nothing shows it. The largest may be a grand total."""
+        sizes = np.nan_to_num(abs(self._values[:, self.look.column])) * self.marked
+        excused = {*self.described, *([int(sizes.argmax())] if self.look.is_word else [])}
+        return sum(
+            bool(self.marked[at] or (self._trimmed[at] and not self._is_odd(at)))
+            for at in self.unproven()
+            if at not in excused
+        )
 
     def growth(self) -> float:
         """How much larger than an order a marked row is, on average."""
-        sizes, counts = abs(self._sums[:, 0]), self._counts
+        sizes, counts = abs(self._sums[:, self.look.column]), self._counts
         return float(sizes[self.marked].mean() * counts[~self.marked].sum() / sizes[~self.marked].sum())
 
-    def count_outsized(self, times: float, share: float, enough: float = np.inf) -> int:
-        """The marked rows that are, in every column, so many `times` the largest row of a stretch beside them.
-
-        They must also hold that `share` of its sum, unless they are `enough` times as large.
-        """
-        found = set()
+    def outsized(self) -> Iterator[Outsized]:
+        """The marked rows that are larger, in every column, than all of a stretch beside them."""
         for stretch in _runs(~self.marked):
-            sums, lows, highs = self._sums[stretch].sum(0), self._lows[stretch], self._highs[stretch]
-            largest = np.fmax.reduce(np.fmax(highs, -lows))
-            least = np.fmax(times * largest, np.fmin(share * abs(sums), enough * largest))
-            if len(stretch) > 1 and sums.any() and (self.look.bits == TITLE or not (lows[:, 0] < 0).any()):
-                beside = [at for at in self._beside(stretch) if self._sums[at].any()]
-                found |= {at for at in beside if not (abs(self._values[at]) < least).any()}
-        return len(found)
+            orders = self._summary(stretch, ~self.marked)
+            is_signed, used = orders.lows[self.look.column] < 0, orders.largest > 0
+            if len(stretch) > 1 and orders.sums.any() and (self.look.bits == TITLE or not is_signed):
+                for at in self._beside(stretch):
+                    sizes = abs(self._values[at, used])
+                    if (times := (sizes / orders.largest[used]).min()) > 1:
+                        yield Outsized(at, stretch, orders.rows, times, sizes / abs(orders.sums[used]))
 
     def _entries(self, number: int, rows: Rows) -> tuple[Any, ...]:
         values, look = rows.numbers(), self.look
         marked = look.among(rows)
-        peak = peak_of(rows._replace(columns=[values[:, 0] * ~marked]))
+        peak = (rows.sizes(look.column) * ~marked).argmax()
         held = np.array([-1, *np.flatnonzero(marked), peak, rows.size])[:, None] + np.arange(-_NEAR, _NEAR + 2)
         starts = np.unique(held.clip(0, rows.size - 1))
         labels = np.array([rows.cell(row, look.at) if look.mark else "" for row in starts.tolist()], object)
@@ -108,13 +129,12 @@ class Ledger:
         above, below = range(stretch.start - 1, -1, -1), range(stretch.stop, len(self.marked))
         return [at for side in (above, below) for at in takewhile(self.marked.__getitem__, side[: 2 * _NEAR])]
 
-    def _summary(self, entries: range) -> tuple[Any, Any, Any, int]:
-        orders = entries.start + np.flatnonzero(~self.doubtful[entries.start : entries.stop])
-        lows, highs = (
-            np.fmin.reduce(self._lows[orders], initial=np.nan),
-            np.fmax.reduce(self._highs[orders], initial=np.nan),
-        )
-        return self._sums[orders].sum(0), lows, highs, self._counts[orders].sum()
+    def _summary(self, entries: range, are_orders: Any = None) -> Summary:
+        span = slice(entries.start, entries.stop)
+        orders = entries.start + np.flatnonzero(~self.doubtful[span] if are_orders is None else are_orders[span])
+        lows = np.fmin.reduce(self._lows[orders], initial=np.nan)
+        highs = np.fmax.reduce(self._highs[orders], initial=np.nan)
+        return Summary(self._sums[orders].sum(0), lows, highs, self._counts[orders].sum())
 
     def _match(self, stretch: range) -> bool:
         """Find the marked row beside the stretch that adds it up, but for a few rows at its ends."""
@@ -123,15 +143,17 @@ class Ledger:
         entries = np.column_stack([self._sums[stretch], self._counts[stretch]])
         before = np.vstack([0 * entries[:1], entries.cumsum(0)])
         left = (before[len(stretch) - trims[:, 1]] - before[trims[:, 0]])[:, None]
-        sums, counts, values = left[..., :-1], left[..., -1:], self._values[beside]
+        lows, highs = np.fmin.reduce(self._lows[stretch]), np.fmax.reduce(self._highs[stretch])
+        runs, values = Summary(left[..., :-1], lows, highs, left[..., -1:]), self._values[beside]
         # An order may well be about the sum of a few others, or 0 like the one before it.
-        is_exact = ((abs(values - sums) < 1e-6) & ((values != 0) | (self._lows[stretch] < 0).any(0))).any(-1)
-        may_be_rounded = ~trims.any(1)[:, None] & (self.look.is_word or len(stretch) > _NEAR)
-        fits = adds_up(values, sums, counts) & (is_exact | may_be_rounded)
-        fits &= (counts[..., 0] > 1) | bool(self.look.mark)
+        is_exact = ((abs(values - runs.sums) < EXACT) & ((values != 0) | (lows < 0))).any(-1)
+        is_whole = ~is_partial(values, runs)
+        may_be_rounded = ~trims.any(1)[:, None] & (self.look.is_word or is_whole & (len(stretch) > _NEAR))
+        fits = adds_up(values, runs) & (is_exact | may_be_rounded)
+        fits &= (runs.rows[..., 0] > 1) | bool(self.look.mark)
         if not fits.any():
             return False
-        trim, total = np.unravel_index((fits * (1 + is_exact)).argmax(), fits.shape)
+        trim, total = np.unravel_index((fits * (1 + is_exact + 2 * is_whole)).argmax(), fits.shape)
         orders = self.summed[beside[total]] = stretch[trims[trim, 0] : len(stretch) - trims[trim, 1]]
         self.doubtful[stretch], self.doubtful[orders], self._covered[orders] = True, False, True
         if orders == stretch:
@@ -144,11 +166,12 @@ class Ledger:
         for side in (stretch[:_NEAR], stretch[::-1][:_NEAR]):
             odd = takewhile(lambda at: not self.look.mark or (labels[self._labels[at]] == 1 and self._is_odd(at)), side)
             self.doubtful[list(odd)] = True
-        self.doubtful[stretch] |= (abs(self._values[stretch, 0]) > 3 * self._largest) & (self._counts[stretch] == 1)
+        is_large = abs(self._values[stretch, self.look.column]) > 3 * self._largest
+        self.doubtful[stretch] |= is_large & (self._counts[stretch] == 1)
 
     @cached_property
     def _largest(self) -> float:
-        return float(np.fmax.reduce(np.fmax(self._highs, -self._lows)[self._covered, 0]))
+        return float(np.fmax.reduce(np.fmax(self._highs, -self._lows)[self._covered, self.look.column]))
 
     def _is_odd(self, at: int) -> bool:
         return bool(marks_of(self._labels[at]) - self._known)
@@ -157,13 +180,17 @@ class Ledger:
         """Such a row adds up all the orders from itself to some other total, or to an end of the file."""
         entries = np.column_stack([self._sums, self._counts]) * ~self.doubtful[:, None]
         before, doubtful = np.vstack([0 * entries[:1], entries.cumsum(0)]), np.flatnonzero(self.doubtful)
+        every = self._summary(range(len(entries)))
         for index, at in enumerate(doubtful.tolist()):
             if at not in self.summed:
                 ends = np.concatenate([[0, len(entries)], doubtful[max(index - _MOST_PARTS, 0) : index + _MOST_PARTS]])
                 spans = (before[ends] - before[at]) * np.sign(ends - at)[:, None]
-                for end in ends[adds_up(self._values[at], spans[:, :-1], spans[:, -1:]) & (spans[:, -1] > 0)][:1]:
-                    orders, has_title = range(*sorted([at, end])), self.marked[at] and self.look.is_word
-                    if has_title or surprise(self._values[at], *self._summary(orders)[:3]) >= CONVINCING:
+                runs, values = every._replace(sums=spans[:, :-1], rows=spans[:, -1:]), self._values[at]
+                fits = (adds_up(values, runs) & (spans[:, -1] > 0)) * (2 - is_partial(values, runs))
+                if fits.any():
+                    orders = range(*sorted([at, ends[fits.argmax()]]))
+                    has_title = self.marked[at] and self.look.is_word
+                    if has_title or evidence(values, self._summary(orders)) >= CONVINCING:
                         self.summed[at] = orders
 
     def _match_statistics(self, block: range) -> None:
@@ -174,7 +201,7 @@ class Ledger:
             units = np.array([0.1 ** len(f"{value:f}".rstrip("0").partition(".")[2]) for value in values])
             for total in (each for each in range(at - _NEAR, at + _NEAR + 1) if each in block and each in self.summed):
                 sums, lows, highs, count = self._summary(self.summed[total])
-                exact = [(abs(each[given] - values) < 1e-6).all() for each in (lows, highs, 0 * sums + count)]
+                exact = [(abs(each[given] - values) < EXACT).all() for each in (lows, highs, 0 * sums + count)]
                 if given.any() and (any(exact) or (abs(sums[given] / count - values) <= 0.51 * units).all()):
                     has_digits = sum(map(log2, abs(values) / units + 1)) >= _SURE
                     has_title = self.marked[at] and self.look.is_word
