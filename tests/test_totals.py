@@ -140,6 +140,7 @@ def test_a_total_may_have_no_label_or_have_it_among_the_numbers(write):
         "Zoe,3,9999\n" + NAMES * 100,
         "".join(f"out,{km},{km + 9}\nback,{km},{km + 9}\n" for km in range(40)),
         "North,2,10\n" * 50,
+        "Ben,4,30\nCarla,4,30\nCarla,4,30\nCarla,4,30\nDev,4,30\nCarla,8,60\nAnn,2,15\nAnn,4,30\nDev,2,15\nCarla,8,60\n",
         "North,0,0\n" * 50 + "South,0,1\nSouth,0,1\nSouth,0,2\n",
         "".join(f"A{k},{k},{k * k}\n" * 2 for k in range(30)),
     ],

@@ -33,7 +33,7 @@ def _of_the_series(ledger: Ledger, surprises: list[float]) -> float:
     look = ledger.look
     if not (look.mark and (look.bits == TITLE or max(surprises) > _WEAK + 2 or ledger.growth() > LARGER)):
         return -CONVINCING
-    series = sum(surprises) + _IN_SERIES * (len(surprises) - 1)
+    series = sum(surprises) + _IN_SERIES * (len(ledger.direct) - 1)
     return series + _BALANCED * ledger.is_balanced - _FLAW * ledger.count_misfits()
 
 
