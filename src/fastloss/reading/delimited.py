@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+from numpy.typing import NDArray
 
 from ..convert.arrow import is_text, to_numpy
 from ..convert.frames import stored_indexes
@@ -177,22 +178,22 @@ class _Rows:
         self._lines_before, self._data, self._delimiter, self.count = lines_before, data, delimiter, count
 
     @cached_property
-    def _lines(self) -> list[bytes]:
-        return self._data.splitlines(keepends=True)
+    def _starts(self) -> NDArray[np.intp]:
+        return textblocks.line_starts(self._data)
 
     @cached_property
     def _spans(self) -> list[tuple[int, int]]:
         return [(a, b) for a, b, cells in records(self._data, self._delimiter, checked=False) if not is_blank(cells)]
 
     def _span(self, row: int) -> tuple[int, int]:
-        return (row + 1, row + 1) if len(self._lines) == self.count else self._spans[row]
+        return (row + 1, row + 1) if len(self._starts) == self.count + 1 else self._spans[row]
 
     def line(self, row: int) -> str:
         return f"line {self._lines_before() + self._span(row)[0]}"
 
     def cells(self, row: int) -> list[str]:
         first, last = self._span(row)
-        data = b"".join(self._lines[first - 1 : last])
+        data = self._data[self._starts[first - 1] : self._starts[last]]
         if b'"' in data:
             return [cell.strip() for cell in next(records(data, self._delimiter, checked=False))[2]]
         return list(map(str.strip, data.decode(errors="replace").split(self._delimiter)))

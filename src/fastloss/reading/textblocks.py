@@ -11,7 +11,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 HEAD_BYTES = 1 << 16
 SMALLEST_BLOCK = 1 << 17
@@ -91,6 +93,16 @@ def line_count(data: bytes) -> int:
     """How many line ends there are."""
     returns = data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0
     return data.count(b"\n") + returns
+
+
+def line_starts(data: bytes) -> NDArray[np.intp]:
+    """And last, the end of the data."""
+    text = np.frombuffer(data, np.uint8)
+    is_end = text == ord("\n")
+    if b"\r" in data:
+        is_end[:-1] |= (text[:-1] == ord("\r")) & ~is_end[1:]
+    is_end[-1:] = True
+    return np.append(0, np.flatnonzero(is_end) + 1)
 
 
 class BadRecord(Exception):

@@ -32,8 +32,10 @@ def telling_columns(rows: Rows) -> list[int]:
     """The first, and since that may hold a mean, the other one whose largest number stands out most."""
 
     def height(column: int) -> float:
-        sizes = rows.sizes(column)
-        return float(sizes.max() * np.count_nonzero(sizes) / (sizes.sum() or 1))  # a rare flag is no peak
+        values = rows.columns[column]
+        usual = np.abs(values[:: len(values) // REACH + 1])
+        usual = usual[usual > 0]  # so that a rare flag is no peak
+        return float(np.fmax.reduce(values) * len(usual) / usual.sum()) if len(usual) else 0
 
     count = len(rows.columns)
     return [0, max(range(1, count), key=height)] if count > 2 else list(range(count))
@@ -44,7 +46,8 @@ def around_peak(rows: Rows, column: int) -> Rows | None:
     sizes = rows.sizes(column)
     peak = int(sizes.argmax())
     near = sizes[max(peak - REACH, 0) : peak + REACH]
-    is_large = sizes[peak] * np.count_nonzero(near) > min(_LARGE, len(near) / 4) * near.sum()
+    times = min(HUGE if column else _LARGE, len(near) / 4)  # features are often skewed
+    is_large = sizes[peak] * np.count_nonzero(near) > times * near.sum()
     return rows.part(peak - REACH, peak + REACH) if is_large else None
 
 
@@ -57,17 +60,16 @@ def dwarfs_all(rows: Rows, column: int) -> bool:
 def outsized(rows: Rows, column: int, is_thorough: bool) -> Iterator[Suspect]:
     """The largest row, if it dwarfs the others: it need not add up within these rows, or at all."""
     sizes = np.abs(rows.columns[column])
-    ranked, peak = np.sort(sizes[np.isfinite(sizes)]), int(rows.sizes(column).argmax())
-    if column:  # a feature may be 0 in most orders
-        ranked = ranked[ranked > 0]
+    ranked = np.sort(sizes[np.isfinite(sizes) & (sizes > 0) if column else np.isfinite(sizes)])  # a feature may be rare
     if len(ranked) < 3:
         return
     size, middle = ranked[-1], ranked[(len(ranked) - 1) // 2]
+    if column and size < HUGE * middle:
+        return
+    peak = int((sizes == size).argmax())
     usual = ranked[: max(len(ranked) - 5, len(ranked) // 2)]  # a few other totals may be near
     stands_out, is_at_end = size > _APART * usual[-1], peak in (0, rows.size - 1)
     is_huge = size > _MUCH * usual.sum() and size > HUGE * middle
-    if column and size < HUGE * middle:
-        return
     if is_thorough or stands_out:  # sums of either sign need not be huge, but a title shows
         for at, cell in enumerate(rows.cells(peak)):
             if WORD in marks_of(cell) and not all(marks_of(rows.cell(row, at)) for row in range(len(ranked))[:_TRIED]):
