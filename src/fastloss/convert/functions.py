@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import BadValue
 
-_DAY = 86_400
+_HOUR = 3600
 
 
 def bin_numbers(name: str, values: NDArray[Any], width: str) -> NDArray[np.float64]:
@@ -35,25 +35,42 @@ def bin_edges(bins: NDArray[np.float64], width: str) -> NDArray[np.float64]:
     return bins * float(numerator) / float(denominator)
 
 
-def time_part(part: str, seconds: NDArray[np.float64]) -> NDArray[np.float64]:
-    """From whole seconds since 1970. Weekdays count from 0 for Monday, and dates in days since 1970."""
-    days = np.floor(seconds / _DAY)
+class Tabled(NamedTuple):
+    """Row i has `table[places[i]]`, so what is too slow for every row can be worked out on the table."""
+
+    table: NDArray[np.float64]
+    places: NDArray[np.intp]
+
+    @classmethod
+    def spanning(cls, whole_numbers: NDArray[np.float64], widest: int) -> Tabled | None:
+        """All numbers from the least to the greatest, unless they are too many, and then NaN."""
+        first, last = np.fmin.reduce(whole_numbers, initial=np.inf), np.fmax.reduce(whole_numbers, initial=-np.inf)
+        if not 0 <= last - first < widest:
+            return None
+        places = whole_numbers - first
+        np.fmin(places, last + 1 - first, out=places)
+        return cls(np.append(np.arange(first, last + 1), np.nan), places.astype(np.intp))
+
+
+def hours_of(seconds: NDArray[np.float64]) -> Tabled:
+    """Every part of a time follows from its hour since 1970."""
+    hours = seconds / _HOUR
+    np.floor(hours, out=hours)
+    return Tabled.spanning(hours, len(hours)) or Tabled(hours, np.arange(len(hours)))
+
+
+def time_part(part: str, hours: Tabled) -> Tabled:
+    """Weekdays count from 0 for Monday, and dates in days since 1970."""
+    days = np.floor(hours.table / 24)
     if part == "hour":
-        return np.floor((seconds - days * _DAY) / 3600)
-    return days if part == "date" else by_day(days, _OF_DAYS[part])
+        return hours._replace(table=hours.table - 24 * days)
+    return hours._replace(table=days if part == "date" else by_day(days, _OF_DAYS[part]))
 
 
 def by_day(days: NDArray[np.float64], function: Callable[[NDArray[np.int64]], NDArray[Any]]) -> NDArray[np.float64]:
     """A function that is too slow for every row, worked out once a day."""
-    first, last = np.fmin.reduce(days, initial=np.inf), np.fmax.reduce(days, initial=-np.inf)
-    if last < first:
-        return days.copy()
-    if last - first < min(len(days), 2000):
-        distinct, places = np.arange(first, last + 1), np.fmin(days - first, last + 1 - first).astype(np.intp)
-    else:
-        distinct, places = np.unique(days, return_inverse=True)
-        distinct = distinct[~np.isnan(distinct)]
-    return np.append(function(distinct.astype(np.int64)), np.nan).take(places)
+    table, places = Tabled.spanning(days, min(len(days), 2000)) or np.unique(days, return_inverse=True)
+    return np.append(function(table[~np.isnan(table)].astype(np.int64)), np.nan).take(places)
 
 
 def _weekday(days: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -86,11 +86,7 @@ class Converter:
     def _converted(self, values: Values, undecided: Mapping[str, Mask]) -> Batch:
         plan, rows = self.plan, values.chunk.rows
         target = np.broadcast_to(0.0, rows) if plan.target is None else values.numbers(str(plan.target))
-        columns = {
-            name: values.numbers(name) if len(term.numbers) == 1 else values.product(name, term.numbers)
-            for name, term in plan.features.items()
-            if not term.categories
-        }
+        columns = {name: values.term_numbers(term) for name, term in plan.features.items() if not term.categories}
         names = [*columns, str(plan.target), *filter(None, [plan.sample_weight])]
         numbers = [*columns.values(), target, *map(values.numbers, filter(None, [plan.sample_weight]))]
         scales = [

@@ -43,8 +43,16 @@ class Plan:
     @cached_property
     def time_columns(self) -> tuple[str, ...]:
         ends = target_columns(self.target) if isinstance(self.target, Between) else ()
-        compared = [each.term.name for each in self.where if each.kind == "time"]
-        return tuple(dict.fromkeys([*ends, *compared, *(each.column for each in self._factors if each.is_time)]))
+        return tuple(dict.fromkeys([*ends, *self.compared_times, *self.parted_times]))
+
+    @cached_property
+    def compared_times(self) -> list[str]:
+        return [each.term.name for each in self.where if each.kind == "time"]
+
+    @cached_property
+    def parted_times(self) -> list[str]:
+        """The columns of terms such as hour(placed)."""
+        return [each.column for each in self._factors if each.is_time]
 
     @cached_property
     def uses_row(self) -> bool:

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..convert.arrow import with_nulls
-from ..convert.functions import bin_edges, bin_numbers, time_part
+from ..convert.arrow import to_numpy, with_nulls
+from ..convert.functions import Tabled, bin_edges, bin_numbers, hours_of, time_part
 from ..convert.numbers import to_numbers
-from ..data.terms import Factor
+from ..data.terms import Factor, Term
 from ..data.vocabulary import Labels, encoded
 from ..errors import BadValue
 from .forms import Forms
@@ -32,12 +32,14 @@ class Values:
         self.chunk, self._plan, self._forms, self._doubtful = chunk, plan, forms, doubtful
         self.gaps: dict[str, Mask] = {}  # the rows that lack a level or a factor of a product, by column
         self.converted: dict[str, NDArray[Any]] = {}  # the columns of numbers
-        self._times: dict[str, tuple[NDArray[Any], NDArray[Any]]] = {}
+        self._seconds: dict[str, NDArray[Any]] = {}  # of the times that are compared
+        self._hours: dict[str, Tabled] = {}  # of those whose parts are used
         self._encoded: dict[Factor, pa.DictionaryArray] = {}
 
     def take(self, rows: NDArray[np.int64]) -> Values:
         taken = Values(self.chunk.take(rows), self._plan, self._forms, self._doubtful)
-        taken._times = {name: (whole[rows], fraction[rows]) for name, (whole, fraction) in self._times.items()}
+        taken._seconds = {name: seconds[rows] for name, seconds in self._seconds.items()}
+        taken._hours = {name: Tabled(table, places[rows]) for name, (table, places) in self._hours.items()}
         return taken
 
     def numbers(self, column: str) -> NDArray[Any]:
@@ -54,6 +56,10 @@ class Values:
                 self.converted[column] = to_numbers(column, array, self.chunk.decimal, options.missing)
                 self._forms.note_numbers(column, array, self.converted[column])
         return self.converted[column]
+
+    def term_numbers(self, term: Term) -> NDArray[Any]:
+        """Of a term without levels."""
+        return self.numbers(term.numbers[0]) if len(term.numbers) == 1 else self.product(term.name, term.numbers)
 
     def product(self, name: str, columns: Sequence[str]) -> NDArray[np.float64]:
         """It is finite, apart from the rows that it adds to `gaps`."""
@@ -83,36 +89,42 @@ class Values:
             is_equal, absent = self._spells(factor.column, condition)
             return (is_equal == (condition.sign == "==")) & ~absent, absent
         if condition.kind == "time":
-            values = np.add(*self.time(factor.column))
-        elif condition.kind == "function":
-            values = bin_edges(self._keys(factor), factor.width) if factor.width else self._keys(factor)
-        elif len(columns := condition.term.numbers) == 1:
-            values = self.numbers(factor.column)
-        else:
-            values = self.product(condition.term.name, columns)
-        absent = np.isnan(values)
-        with np.errstate(over="ignore"):  # a value is compared in the column's own precision
-            return COMPARISONS[condition.sign](values, condition.value) & ~absent, absent
+            self._read_time(factor.column)
+            return _compared(self._seconds[factor.column], condition)
+        if factor.is_time:
+            table, places = self._time_part(factor)
+            meets, absent = _compared(table, condition)
+            return meets.take(places), absent.take(places)
+        if condition.kind == "function":
+            return _compared(bin_edges(self._bins(factor), factor.width or ""), condition)
+        return _compared(self.term_numbers(condition.term), condition)
 
-    def time(self, column: str) -> tuple[NDArray[Any], NDArray[Any]]:
+    def _read_time(self, column: str) -> None:
         from ..convert.timestamps import clock_time
 
-        if column not in self._times:
+        if column not in self._seconds and column not in self._hours:
             options, array = self._plan.options, self.chunk.columns[column]
             times = clock_time(column, array, options.timezone, options.date_format, options.missing)
             self._forms.note_times(column, times)
-            self._times[column] = times.seconds, times.fraction
-        return self._times[column]
+            if column in self._plan.compared_times:
+                self._seconds[column] = times.seconds + times.fraction
+            if column in self._plan.parted_times:
+                self._hours[column] = hours_of(times.seconds)
 
-    def _keys(self, factor: Factor) -> NDArray[np.float64]:
-        if factor.width:
-            return bin_numbers(factor.column, self.numbers(factor.column), factor.width)
-        return time_part(factor.function or "", self.time(factor.column)[0])
+    def _time_part(self, factor: Factor) -> Tabled:
+        self._read_time(factor.column)
+        return time_part(factor.function or "", self._hours[factor.column])
+
+    def _bins(self, factor: Factor) -> NDArray[np.float64]:
+        return bin_numbers(factor.column, self.numbers(factor.column), factor.width or "")
 
     def _levels(self, factor: Factor) -> pa.DictionaryArray:
         if factor not in self._encoded:
-            if factor.function:
-                self._encoded[factor] = _encoded_keys(self._keys(factor))
+            if factor.is_time:
+                table, places = self._time_part(factor)
+                self._encoded[factor] = _taken(_encoded_keys(table), places)
+            elif factor.function:
+                self._encoded[factor] = _encoded_keys(self._bins(factor))
             else:
                 self._encoded[factor] = encoded(factor.column, self.chunk.columns[factor.column])
         return self._encoded[factor]
@@ -128,6 +140,12 @@ def check_finite(column: str, values: NDArray[Any]) -> None:
         raise BadValue(column, int(is_infinite.argmax()), "is infinite")
 
 
+def _compared(values: NDArray[Any], condition: Condition) -> tuple[Mask, Mask]:
+    absent = np.isnan(values)
+    with np.errstate(over="ignore"):  # a value is compared in the column's own precision
+        return COMPARISONS[condition.sign](values, condition.value) & ~absent, absent
+
+
 def _encoded_keys(keys: NDArray[np.float64]) -> pa.DictionaryArray:
     is_valid = ~np.isnan(keys)
     first, last = np.fmin.reduce(keys, initial=np.inf), np.fmax.reduce(keys, initial=-np.inf)
@@ -136,3 +154,9 @@ def _encoded_keys(keys: NDArray[np.float64]) -> pa.DictionaryArray:
     span = np.arange(int(first), int(last) + 1)
     indices = with_nulls(np.fmax(keys - first, 0).astype(np.int16), is_valid)
     return pa.DictionaryArray.from_arrays(indices, with_nulls(span), safe=False)
+
+
+def _taken(table: pa.DictionaryArray, places: NDArray[np.intp]) -> pa.DictionaryArray:
+    """As `take` does, which is slow on a table with a null."""
+    indices = to_numpy(table.indices, f"i{table.indices.type.byte_width}", -1).take(places)
+    return pa.DictionaryArray.from_arrays(with_nulls(indices, indices >= 0), table.dictionary, safe=False)
