@@ -189,8 +189,7 @@ def test_random_tables_with_and_without_subtotals(write, seed, is_above):
 @pytest.mark.parametrize("opened", [fl.read, fl.stream])
 @pytest.mark.parametrize("is_above", [False, True])
 def test_subtotals_across_blocks(write, monkeypatch, opened, is_above):
-    for name in ("SMALLEST_BLOCK", "LARGEST_BLOCK"):
-        monkeypatch.setattr(textblocks, name, 300)
+    monkeypatch.setattr(textblocks, "LARGEST_BLOCK", 300)
     rng = np.random.default_rng(0)
     frame, groups = orders_of(rng, 700), np.sort(rng.zipf(1.5, 700))
     path = write(with_subtotals(frame, groups, is_above))
@@ -280,8 +279,7 @@ def test_a_report_that_was_cut_in_two(write):
 
 
 def test_a_report_in_the_middle_of_a_long_file(write, monkeypatch):
-    for name in ("SMALLEST_BLOCK", "LARGEST_BLOCK"):
-        monkeypatch.setattr(textblocks, name, 4000)
+    monkeypatch.setattr(textblocks, "LARGEST_BLOCK", 4000)
     plain = [line for line in report_of(200, 10) if "Total" not in line]
     with pytest.raises(ValueError, match="is a row of totals"):
         rows_of(write("id,km,minutes\n" + "".join(plain + report_of(20, 10) + plain)))

@@ -89,7 +89,6 @@ class TextFile(File):
 
     def _blocks(self, layout: _Layout, encoding: str, size: int = 0) -> Iterator[bytes]:
         with naming(self.name, UnicodeError):
-            size = size or textblocks.first_block_size(self.path)
             yield from textblocks.blocks(
                 self.path, encoding, layout.header_bytes, layout.delimiter, _named_width(layout), size
             )

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, islice
+from typing import TypeVar
 
 import numpy as np
 
@@ -18,6 +20,8 @@ from .chunks import chunks_of, describe, finder_for, placing, summable, watching
 from .conversion import Converter
 from .piece import Chunk, Load, Piece
 from .totals import Rows
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class Reading:
         """Each chunk, with what `Converter.uncoded` makes of it."""
         finder, piece = finder_for(self.piece, self.converter.plan.request), self.piece
         convert = partial(self._converted, self.converter.plan.options.totals is None and piece.totals is None)
-        with watching(piece), closing(map_ahead(convert, self.chunks(), threads)) as results:
+        with watching(piece), closing(_map_if_many(convert, self.chunks(), threads)) as results:
             for number, (chunk, batch, rows) in enumerate(results):
                 finder.add(number, rows)
                 yield chunk, batch
@@ -64,3 +68,9 @@ class Reading:
             batch = self.converter.uncoded(values)
             request = self.converter.plan.request
             return chunk, batch, summable(self.piece, request, chunk, values.converted) if looks_for_totals else None
+
+
+def _map_if_many(function: Callable[[Load], T], loads: Iterator[Load], threads: int) -> Generator[T, None, None]:
+    """A lone chunk is not worth starting a thread."""
+    ahead = list(islice(loads, 2)) if threads > 1 else []
+    yield from map_ahead(function, chain(ahead, loads), threads if len(ahead) > 1 else 1)

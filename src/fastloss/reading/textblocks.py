@@ -16,7 +16,6 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 HEAD_BYTES = 1 << 16
-SMALLEST_BLOCK = 1 << 17
 LARGEST_BLOCK = 1 << 20
 LONGEST_RECORD = 1 << 24
 
@@ -47,17 +46,13 @@ def first_lines(path: str, encoding: str, count: int) -> list[bytes]:
     return list(head.splitlines(keepends=True)[:count])
 
 
-def first_block_size(path: str) -> int:
-    """A small file is cut in two, for two threads."""
-    return min(max(os.path.getsize(path) // 2, SMALLEST_BLOCK), LARGEST_BLOCK)
-
-
-def blocks(path: str, encoding: str, skip: int, delimiter: str, width: int, size: int) -> Iterator[bytes]:
+def blocks(path: str, encoding: str, skip: int, delimiter: str, width: int, size: int = 0) -> Iterator[bytes]:
     """The file after its first `skip` bytes of UTF-8. Records have about `width` values. Blocks grow from `size`."""
     with _utf8(path, encoding) as file:
         file.read(skip)
         # Each column of a block costs some calls, so wide files get larger blocks. So do those with many to share out.
         rest, largest = b"", LARGEST_BLOCK * max(min(1 + width // 32, 8), min(os.path.getsize(path) >> 24, 4))
+        size = size or LARGEST_BLOCK
         while more := file.read(size):
             data = rest + more
             cut = _last_record_end(data, delimiter.encode(), width)
