@@ -404,3 +404,12 @@ def test_a_weight_that_another_baseline_shifts_is_not_varied_blindly():
     ):
         with pytest.raises(ValueError, match="counts from the level 'Fri'"):
             ask()
+
+
+@pytest.mark.usefixtures("blocks")
+@pytest.mark.parametrize("opened", [fl.read, fl.stream])
+@pytest.mark.parametrize(("km", "problem"), [("", "has a missing value"), ("inf", "is infinite")])
+def test_the_first_bad_row_is_named_whatever_its_column(write, opened, km, problem):
+    path = write(f"day,km,minutes\nMon,1,10\nMon,{km},12\n" + "Tue,3,14\n" * 40 + ",4,17\n")
+    with pytest.raises(ValueError, match=f"line 3: column 'km' {problem}"):
+        fl.fit(opened(path, "minutes", ["km"], categorical=["day"]), "mse")

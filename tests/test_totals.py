@@ -477,3 +477,15 @@ def test_an_outlier_that_meets_the_sum_of_one_column_is_not_dropped(write):
     rows = "".join(f"{at},{20 + at % 3 * 5},\n" for at in range(30))
     with refuses_to_drop(32):
         targets_of(write(f"id,minutes,note\n{rows}30,750,never closed\n"), totals="drop")
+
+
+@pytest.mark.parametrize("opened", [fl.read, fl.stream])
+@pytest.mark.parametrize("total", ["Total,,15,65", "Total,Mon,,65", ",Mon,Total,65"])
+@pytest.mark.parametrize("rest", ["", "6,Tue,2,21\n7,Mon,4,18\n" * 40], ids=["last", "amid"])
+def test_a_total_is_named_before_its_bad_cells(write, monkeypatch, opened, total, rest):
+    monkeypatch.setattr(textblocks, "LARGEST_BLOCK", 300)
+    orders = "".join(f"{at},Mon,{at},{10 + at}\n" for at in range(1, 6))
+    with pytest.raises(ValueError, match="line 7 is a row of totals"):
+        fl.fit(
+            opened(write(f"id,day,km,minutes\n{orders}{total}\n{rest}"), "minutes", ["km"], categorical="day"), "mse"
+        )

@@ -95,8 +95,9 @@ class Converter:
         labels: list[Labels] = list(map(values.labels, [*self.categories.values(), *self.groups.values()]))
 
         gaps = {**undecided, **values.gaps}
-        if gaps and plan.missing == "raise":
-            raise min((missing_value(name, int(each.argmax())) for name, each in gaps.items()), key=lambda e: e.row)
+        # `pack` finds a missing number for free, but too late to name it before a later row's gap, or to spot a total.
+        if plan.missing == "raise" and (not plan.has_only_columns or values.chunk.cells):
+            _refuse_first_gap(gaps, dict(zip(names, numbers, strict=True)))
         # `pack` drops rows that lack a number, but by then they would have brought their levels.
         masks = [*gaps.values(), *(map(np.isnan, numbers) if labels and plan.missing == "drop" else ())]
         dropped = reduce(np.logical_or, masks) if masks else None
@@ -127,6 +128,16 @@ class Converter:
                 raise BadValue(vocabulary.name, row, vocabulary.unseen_problem(own, row), _UNSEEN)
             found = rows if found is None else found | rows
         return found
+
+
+def _refuse_first_gap(gaps: Mapping[str, Mask], numbers: Mapping[str, Any]) -> None:
+    faults = [missing_value(name, int(each.argmax())) for name, each in gaps.items()]
+    for name, column in numbers.items():
+        if not (is_finite := np.isfinite(column)).all():
+            row = int(is_finite.argmin())
+            faults.append(missing_value(name, row) if np.isnan(column[row]) else BadValue(name, row, "is infinite"))
+    if faults:
+        raise min(faults, key=lambda fault: fault.row)
 
 
 def _count(rows: Mask | None) -> int:

@@ -71,7 +71,13 @@ class Source:
         if self._dask_frame is not None:
             return Source(self._partitions().compute(), self._arguments).load(threads)
         readings = self._readings(None)
-        parts, levels = LocalParts(readings).reduce(partial(_load_part, Holder()), partial(_join, self.plan), threads)
+        try:
+            visit, merge = partial(_load_part, Holder()), partial(_join, self.plan)
+            parts, levels = LocalParts(readings).reduce(visit, merge, threads)
+        except InputError as error:
+            if error.advice and error.advice.option == "missing":
+                self._check_target()
+            raise
         schema = self._schema(levels)
         starts = [0, *itertools.accumulate(sum(batch.counts.input_rows for batch in part) for part in parts)]
         batches = [self.converter.coded(batch, schema) for part in parts for batch in part]

@@ -16,6 +16,7 @@ from ..data.batch import Batch
 from ..data.schema import Schema
 from ..data.terms import ROW
 from ..engine.threads import map_ahead
+from ..errors import InputError
 from .chunks import chunks_of, describe, finder_for, placing, summable, watching
 from .conversion import Converter
 from .piece import Chunk, Load, Piece
@@ -35,12 +36,20 @@ class Reading:
 
     def uncoded(self, threads: int) -> Generator[tuple[Chunk, Batch], None, None]:
         """Each chunk, with what `Converter.uncoded` makes of it."""
-        finder, piece = finder_for(self.piece, self.converter.plan.request), self.piece
-        convert = partial(self._converted, self.converter.plan.options.totals is None and piece.totals is None)
-        with watching(piece), closing(_map_if_many(convert, self.chunks(), threads)) as results:
-            for number, (chunk, batch, rows) in enumerate(results):
-                finder.add(number, rows)
-                yield chunk, batch
+        piece, request = self.piece, self.converter.plan.request
+        finder, looks_for_totals = finder_for(piece, request), request.options.totals is None and piece.totals is None
+        results, done = _map_if_many(partial(self._converted, looks_for_totals), self.chunks(), threads), 0
+        with watching(piece), closing(results):
+            try:
+                for chunk, batch, rows in results:
+                    finder.add(done, rows)
+                    done += 1
+                    yield chunk, batch
+            except InputError:
+                if looks_for_totals:  # a total's blank or label is a bad value too, but not the one to report
+                    finder.add_unconverted(done)
+                    finder.refuse_any()
+                raise
             finder.refuse_any()
         piece.totals = piece.totals or {}
 

@@ -55,6 +55,12 @@ class Plan:
         return [each.column for each in self._factors if each.is_time]
 
     @cached_property
+    def has_only_columns(self) -> bool:
+        """Of numbers: no levels, products or conditions."""
+        has_products = any(len(term.factors) > 1 for term in self.features.values())
+        return not (self.categories or self.groups or self.where or has_products)
+
+    @cached_property
     def uses_row(self) -> bool:
         return any(factor.column == ROW for factor in self._factors)
 

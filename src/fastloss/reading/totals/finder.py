@@ -39,6 +39,10 @@ class TotalsFinder:
             for column in telling_columns(rows):
                 self._search_peak(rows, column)
 
+    def add_unconverted(self, number: int) -> None:
+        """For a chunk with a bad value, which counts as missing here."""
+        self.add(number, next((rows for each, rows in self._again() if each == number), None))
+
     @np.errstate(all="ignore")
     def refuse_any(self) -> None:
         if ledger := self._finish(is_whole=False):
@@ -52,7 +56,7 @@ class TotalsFinder:
             return
         why = "it adds up the rows beside it" if is_sum else "it is unlike the rows beside it, and dwarfs them"
         problem = f"{self._place(place)} is a row of totals, not an order: {why}"
-        raise InputError(problem, Advice(". Set {} to 'drop', or to 'keep' if that is chance", "totals"))
+        raise InputError(problem, Advice(". Set {} to 'drop', or to 'keep' if that is chance", "totals")) from None
 
     @np.errstate(all="ignore")
     def rows_to_drop(self) -> dict[int, list[int]]:
