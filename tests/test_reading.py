@@ -4,12 +4,14 @@ import datetime as dt
 import gzip
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.feather
 import pyarrow.parquet as pq
 import pytest
@@ -413,3 +415,10 @@ def test_the_first_bad_row_is_named_whatever_its_column(write, opened, km, probl
     path = write(f"day,km,minutes\nMon,1,10\nMon,{km},12\n" + "Tue,3,14\n" * 40 + ",4,17\n")
     with pytest.raises(ValueError, match=f"line 3: column 'km' {problem}"):
         fl.fit(opened(path, "minutes", ["km"], categorical=["day"]), "mse")
+
+
+def test_opening_a_stream_parses_its_first_block_once(write):
+    path = write("out,in,km\n13.01.2026 10:00,13.01.2026 10:20,3\n")
+    with mock.patch("pyarrow.csv.read_csv", wraps=pa.csv.read_csv) as parse:
+        orders = fl.stream(path, fl.Between("out", "in"), ["km"], decimal=".")
+    assert (parse.call_count, fl.evaluate(orders, [0, 0], "mae")) == (1, 20)

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ from .holding import Holder
 from .levels import Census, category_of, ordered
 from .names import positions
 from .part import Reading
-from .piece import Chunk, File, Piece
+from .piece import Chunk, File, Load, Piece
 from .plan import Plan, make_plan
 from .request import Options, Request
 from .sources import pieces_of
@@ -48,7 +48,7 @@ class Source:
         self.pieces = pieces_of(source if self._dask_frame is None else dict.fromkeys(source.columns), request)
         self.converter = Converter(_plan(arguments, request, self.pieces[0]))
         self._schema(None)  # refuses bad names and too many levels before any row is read
-        if self.plan.time_columns and self.plan.options.date_format is None:
+        if self.plan.options.date_format is None and not self.pieces[0].has_timestamps(self.plan.time_columns):
             from ..convert.timestamps import find_date_format
 
             found = find_date_format(
@@ -128,10 +128,9 @@ class Source:
 
     def _note_forms(self) -> None:
         """From the first rows, since there may be no pass, or one on workers that keep what they note."""
-        for piece in itertools.islice(self.local_pieces(), 1):
-            for load in itertools.islice(Reading(piece, self.converter).chunks(), 1):
-                with suppress(BadValue):  # it is named when the rows are read
-                    self.converter.uncoded(self.converter.values(load(), piece.doubtful))
+        for piece, chunk in self._first_chunk:
+            with suppress(BadValue):  # it is named when the rows are read
+                self.converter.uncoded(self.converter.values(chunk, piece.doubtful))
 
     def _check_target(self) -> None:
         """Name a target that is blank throughout. As a rule, the first chunk shows that it is not."""
@@ -155,7 +154,16 @@ class Source:
         return (Frame(each.compute(), f"partition {at}") for at, each in enumerate(self._partitions().to_delayed()))
 
     def _chunks(self) -> Iterator[tuple[Piece, Chunk]]:
-        return ((piece, load()) for piece in self.local_pieces() for load in chunks_of(piece, self.plan.request))
+        """For questions that the first chunk settles, as a rule."""
+        yield from self._first_chunk
+        yield from ((piece, load()) for piece, load in itertools.islice(self._loads(), 1, None))
+
+    @cached_property
+    def _first_chunk(self) -> list[tuple[Piece, Chunk]]:
+        return [(piece, load()) for piece, load in itertools.islice(self._loads(), 1)]
+
+    def _loads(self) -> Iterator[tuple[Piece, Load]]:
+        return ((piece, load) for piece in self.local_pieces() for load in Reading(piece, self.converter).chunks())
 
     def _first_rows(self, sizes: Iterable[int]) -> Iterable[int]:
         """Of each piece or partition. Their `sizes` take a pass, so all are 0 unless the plan uses them."""

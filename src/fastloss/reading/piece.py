@@ -64,6 +64,10 @@ class Piece(ABC):
         """Columns that are read only if they are asked for by name."""
         return ()
 
+    def has_timestamps(self, columns: Collection[str]) -> bool:
+        """Whether all these columns are known to have that type, so that none is text whose form must be found."""
+        return not columns
+
     def advice(self, request: Request) -> Advice | None:
         """For when a column is not found."""
         return None

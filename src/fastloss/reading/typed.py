@@ -48,6 +48,9 @@ class _TypedFile(File):
     def indexes(self) -> Collection[str]:
         return stored_indexes(self.schema.names, self.schema)
 
+    def has_timestamps(self, columns: Collection[str]) -> bool:
+        return not columns or {field.name for field in self.schema if pa.types.is_timestamp(field.type)} >= set(columns)
+
 
 class RowGroups(_TypedFile):
     def __init__(self, found: Found, schema: pa.Schema, groups: range, rows: range) -> None:
