@@ -31,7 +31,8 @@ from .levels import Census, category_of, ordered
 from .names import positions
 from .part import Reading
 from .piece import Chunk, File, Load, Piece
-from .plan import Plan, make_plan
+from .plan import Plan
+from .planning import make_plan
 from .request import Options, Request
 from .sources import pieces_of
 from .typed import Frame
