@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
@@ -16,7 +16,7 @@ from ..data.batch import Batch
 from ..data.schema import Schema
 from ..data.terms import ROW
 from ..engine.threads import map_ahead
-from ..errors import InputError
+from ..errors import BadValue
 from .chunks import chunks_of, describe, finder_for, placing, summable, watching
 from .conversion import Converter
 from .piece import Chunk, Load, Piece
@@ -36,20 +36,16 @@ class Reading:
 
     def uncoded(self, threads: int) -> Generator[tuple[Chunk, Batch], None, None]:
         """Each chunk, with what `Converter.uncoded` makes of it."""
-        piece, request = self.piece, self.converter.plan.request
-        finder, looks_for_totals = finder_for(piece, request), request.options.totals is None and piece.totals is None
-        results, done = _map_if_many(partial(self._converted, looks_for_totals), self.chunks(), threads), 0
-        with watching(piece), closing(results):
-            try:
-                for chunk, batch, rows in results:
-                    finder.add(done, rows)
-                    done += 1
-                    yield chunk, batch
-            except InputError:
-                if looks_for_totals:  # a total's blank or label is a bad value too, but not the one to report
-                    finder.add_unconverted(done)
-                    finder.refuse_any()
-                raise
+        finder, piece = finder_for(self.piece, self.converter.plan.request), self.piece
+        convert = partial(self._converted, self.converter.plan.options.totals is None and piece.totals is None)
+        with watching(piece), closing(_map_if_many(convert, self.chunks(), threads)) as results:
+            for number, (chunk, batch, rows) in enumerate(results):
+                finder.add(number, rows)
+                if isinstance(batch, BadValue):
+                    finder.refuse_any(up_to=(number, batch.row))  # a total's blank or label is a bad value too
+                    with placing(piece, chunk):
+                        raise batch
+                yield chunk, batch
             finder.refuse_any()
         piece.totals = piece.totals or {}
 
@@ -71,12 +67,17 @@ class Reading:
                 load = partial(chunk._replace, columns={**chunk.columns, ROW: rows})
             yield load
 
-    def _converted(self, looks_for_totals: bool, load: Load) -> tuple[Chunk, Batch, Rows | None]:
+    def _converted(self, looks_for_totals: bool, load: Load) -> tuple[Chunk, Batch | BadValue, Rows | None]:
         with placing(self.piece, chunk := load()):
-            values = self.converter.values(chunk, self.piece.doubtful)
-            batch = self.converter.uncoded(values)
-            request = self.converter.plan.request
-            return chunk, batch, summable(self.piece, request, chunk, values.converted) if looks_for_totals else None
+            values, rows = self.converter.values(chunk, self.piece.doubtful), None
+            try:
+                batch: Batch | BadValue = self.converter.uncoded(values)
+            except BadValue as fault:
+                batch = fault
+            if looks_for_totals:
+                with suppress(BadValue) if isinstance(batch, BadValue) else nullcontext():
+                    rows = summable(self.piece, self.converter.plan.request, chunk, values.converted)
+            return chunk, batch, rows
 
 
 def _map_if_many(function: Callable[[Load], T], loads: Iterator[Load], threads: int) -> Generator[T, None, None]:

@@ -39,24 +39,21 @@ class TotalsFinder:
             for column in telling_columns(rows):
                 self._search_peak(rows, column)
 
-    def add_unconverted(self, number: int) -> None:
-        """For a chunk with a bad value, which counts as missing here."""
-        self.add(number, next((rows for each, rows in self._again() if each == number), None))
-
     @np.errstate(all="ignore")
-    def refuse_any(self) -> None:
+    def refuse_any(self, up_to: tuple[int, int] | None = None) -> None:
+        """Name the first total, unless it comes after the chunk and row `up_to`."""
         if ledger := self._finish(is_whole=False):
-            place, is_sum = (
-                ledger.places[min([*ledger.summed, *ledger.described, int(ledger.marked.argmax())])],
-                bool(ledger.summed),
-            )
+            first = min([*ledger.summed, *ledger.described, int(ledger.marked.argmax())])
+            place, is_sum = ledger.places[first], bool(ledger.summed)
         elif found := self._grand_total():
             place, (is_sum, _) = found
         else:
             return
+        if up_to and tuple(place) > up_to:
+            return
         why = "it adds up the rows beside it" if is_sum else "it is unlike the rows beside it, and dwarfs them"
         problem = f"{self._place(place)} is a row of totals, not an order: {why}"
-        raise InputError(problem, Advice(". Set {} to 'drop', or to 'keep' if that is chance", "totals")) from None
+        raise InputError(problem, Advice(". Set {} to 'drop', or to 'keep' if that is chance", "totals"))
 
     @np.errstate(all="ignore")
     def rows_to_drop(self) -> dict[int, list[int]]:
