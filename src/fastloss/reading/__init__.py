@@ -1,8 +1,8 @@
 """Orders from files and dataframes. pyarrow and the other readers are imported only when used.
 
 A source is cut into pieces (`sources`), which give chunks of Arrow columns (`delimited`, `workbook`, `typed`). With the
-first header, the user's `arguments` become a `plan`, by which `conversion` turns chunks into batches. `opening` puts
-these together.
+first header, the user's `arguments` become a `plan`, by which `conversion` turns chunks into batches. A `part` does
+that for one piece, and watches for `totals`. The `census` finds the levels, and `opening` puts these together.
 """
 
 from __future__ import annotations

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..convert.arrow import plain
-from ..convert.labels import fold, label
+from ..convert.labels import fold
 from ..convert.numbers import to_numbers
 from ..convert.text import ungrouped
-from ..errors import BadValue, InputError, check_legible
+from ..errors import BadValue, InputError
 from .names import positions
 from .piece import Chunk, Load, Piece, naming
 from .request import Request
@@ -59,29 +58,6 @@ def summable(piece: Piece, request: Request, chunk: Chunk, converted: Mapping[st
     return Rows(chunk, [np.asarray(column, np.float64) for column in columns]) if columns else None
 
 
-def describe(
-    piece: Piece, request: Request, rows: Sequence[int], columns: Sequence[str] = ()
-) -> tuple[dict[int, tuple[str, ...]], int]:
-    """For each of `rows` that the piece has: its values in `columns`, or else its line.
-
-    Also how many rows were read, which is all unless every one was found.
-    """
-    found: dict[int, tuple[str, ...]] = {}
-    waiting, seen = sorted(rows, reverse=True), 0
-    with watching(piece):
-        for load in chunks_of(piece, request):
-            chunk = load()
-            while waiting and (row := waiting[-1] - seen) < chunk.rows:
-                with placing(piece, chunk):
-                    found[waiting.pop()] = tuple(_text(piece, chunk, each, row) for each in columns) or (
-                        chunk.line(row),
-                    )
-            seen += chunk.rows
-            if not waiting:
-                break
-    return found, seen
-
-
 @contextmanager
 def watching(piece: Piece) -> Iterator[None]:
     """If the file changes, that is the cause to report, whatever else goes wrong."""
@@ -102,13 +78,6 @@ def placing(piece: Piece, chunk: Chunk) -> Iterator[None]:
             yield
     except BadValue as fault:
         raise fault.at(piece.name + (f", {chunk.line(fault.row)}" if chunk.rows else "")) from None
-
-
-def _text(piece: Piece, chunk: Chunk, column: str, row: int) -> str:
-    value = plain(column, chunk.columns[column][row : row + 1])[0].as_py()
-    text = "" if value is None else label(value)
-    check_legible(column, text, piece.doubtful, lambda: row)
-    return text
 
 
 def _all_chunks(piece: Piece, request: Request) -> Iterator[Load]:

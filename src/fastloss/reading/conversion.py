@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping
 from functools import reduce
 from typing import Any
@@ -10,11 +11,12 @@ import numpy as np
 
 from ..data.batch import Batch, Counts
 from ..data.schema import Schema
+from ..data.terms import Level
 from ..data.vocabulary import Labels
 from ..engine.block import Ints
 from ..errors import Advice, BadValue, missing_value
 from .forms import Forms
-from .levels import vocabulary_of
+from .levels import Levels, category_of, ordered, vocabulary_of
 from .piece import Chunk
 from .plan import Plan
 from .values import Mask, Values, check_finite
@@ -62,6 +64,34 @@ class Converter:
                 each.vocabulary.codes(each, levels, 0)
                 for each, levels in zip(grouped, schema.groups.values(), strict=True)
             ],
+        )
+
+    def schema(self, found: Levels | None = None) -> Schema:
+        """With the levels that were `found`, where the plan leaves them open."""
+        plan = self.plan
+        met = iter(found) if found else itertools.repeat(set[Level]())
+        categories = {}
+        for (name, term), vocabulary in zip(plan.categories.items(), self.categories.values(), strict=True):
+            levels = next(met)
+            own = vocabulary.known.levels if vocabulary.known else ordered(term, levels, plan.listed)
+            categories[name] = category_of(term, own, plan)
+        times = [each.column for term in plan.categories.values() for each in term.factors if each.is_time]
+        terms = {name: self.forms.with_durations(term) for name, term in plan.features.items()}
+        return Schema(
+            tuple(plan.features),
+            plan.intercept,
+            str(plan.target),
+            plan.sample_weight,
+            categories,
+            {
+                name: term
+                for name, term in terms.items()
+                if name != term.factors[0].column or term.factors[0].is_duration
+            },
+            (plan.options.timezone or self.forms.clock(times)) if times else None,
+            {name: ordered(term, next(met), plan.listed) for name, term in plan.groups.items()},
+            plan.models,
+            plan.unseen == "baseline",
         )
 
     def _picked(self, values: Values) -> tuple[Values, Ints | None, dict[str, Mask]]:

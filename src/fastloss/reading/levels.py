@@ -14,6 +14,8 @@ from ..data.terms import WEEKDAYS, Factor, Level, Term, level_text, parts_of
 from ..data.vocabulary import Labels, Vocabulary, in_order
 from .plan import Plan
 
+Levels = list[set[Level]]  # of each category, and then of each group
+
 _NEW_TO_ALL = "(unseen)"  # stands for the baseline where two sets of weights have different ones
 
 
@@ -134,18 +136,3 @@ def category_of(term: Term, levels: tuple[Level, ...], plan: Plan) -> Category:
     """The first level is the baseline. Without a weight to stand for it, every level has its own."""
     has_baseline = levels and stand_in(term, plan.features.values(), plan.intercept)
     return Category(levels, levels[0] if has_baseline else None)
-
-
-class Census:
-    """Which levels the rows of some chunks have."""
-
-    def __init__(self) -> None:
-        self.levels: set[Level] = set()
-        self._is_counted = np.zeros(0, bool)
-
-    def add(self, labels: Labels) -> None:
-        """The labels all have one vocabulary."""
-        levels, used = labels.vocabulary.levels, labels.used
-        self._is_counted = np.append(self._is_counted, np.zeros(len(levels) - len(self._is_counted), bool))
-        self.levels.update(map(levels.__getitem__, used[~self._is_counted[used]].tolist()))
-        self._is_counted[used] = True

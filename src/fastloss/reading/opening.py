@@ -4,40 +4,35 @@ from __future__ import annotations
 
 import itertools
 import sys
-import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..convert.labels import fold, label
-from ..data.batch import Batch
 from ..data.dataset import Dataset
 from ..data.packing import pack
-from ..data.schema import INTERCEPT, Schema, check_level_counts
+from ..data.schema import INTERCEPT, Schema
 from ..data.stream import Stream
-from ..data.terms import Level
 from ..engine.block import Floats
-from ..engine.parts import Abandoned, DaskParts, LocalParts
+from ..engine.parts import DaskParts, LocalParts
 from ..errors import Advice, BadValue, InputError
 from .arguments import Arguments, make_arguments
-from .chunks import chunks_of, describe, header_of
+from .census import take_census
+from .chunks import chunks_of, header_of
 from .conversion import Converter
-from .holding import Holder
-from .levels import Census, category_of, ordered
+from .describing import describe
 from .names import positions
 from .part import Reading
-from .piece import Chunk, File, Load, Piece
+from .piece import Chunk, Load, Piece
 from .plan import Plan
 from .planning import make_plan
 from .request import Options, Request
 from .sources import pieces_of
 from .typed import Frame
-
-Levels = list[set[Level]]  # of each category, and then of each group
 
 
 class Source:
@@ -48,7 +43,7 @@ class Source:
         self._sizes: list[int] | None = None
         self.pieces = pieces_of(source if self._dask_frame is None else dict.fromkeys(source.columns), request)
         self.converter = Converter(_plan(arguments, request, self.pieces[0]))
-        self._schema(None)  # refuses bad names and too many levels before any row is read
+        self.converter.schema()  # refuses bad names and too many levels before any row is read
         if self.plan.options.date_format is None and not self.pieces[0].has_timestamps(self.plan.time_columns):
             from ..convert.timestamps import find_date_format
 
@@ -73,13 +68,12 @@ class Source:
             return Source(self._partitions().compute(), self._arguments).load(threads)
         readings = self._readings(None)
         try:
-            visit, merge = partial(_load_part, Holder()), partial(_join, self.plan)
-            parts, levels = LocalParts(readings).reduce(visit, merge, threads)
+            levels, parts = take_census(LocalParts(readings), self.plan, threads, keeps_rows=True)
         except InputError as error:
             if error.advice and error.advice.option == "missing":
                 self._check_target()
             raise
-        schema = self._schema(levels)
+        schema = self.converter.schema(levels)
         starts = [0, *itertools.accumulate(sum(batch.counts.input_rows for batch in part) for part in parts)]
         batches = [self.converter.coded(batch, schema) for part in parts for batch in part]
         for part in parts:
@@ -104,28 +98,12 @@ class Source:
         """It takes a pass, unless all the levels are known."""
         self._note_forms()
         if not self.plan.groups and all(each.known for each in self.converter.categories.values()):
-            return self._schema(None)
-        return self._schema(self._parts(None, client).reduce(_find_levels, partial(_all_levels, self.plan), threads))
+            return self.converter.schema()
+        return self.converter.schema(take_census(self._parts(None, client), self.plan, threads).levels)
 
     def describe(self, rows: Sequence[int], columns: Sequence[str]) -> list[tuple[str, ...]]:
         """For rows of the input: the values in `columns`, or else the line, with the file if there are several."""
-        several = len({piece.name for piece in self.pieces}) > 1 and not columns
-        request = self.plan.request
-        request = replace(
-            request,
-            columns=tuple(dict.fromkeys([*request.columns, *columns])),
-            text_columns=request.text_columns.union(columns),
-        )
-        found: dict[int, tuple[str, ...]] = {}
-        first = 0
-        for piece in self.pieces:
-            if waiting := [row - first for row in rows if row not in found]:
-                texts, count = describe(piece, request, waiting, columns)
-                found |= {
-                    first + row: (f"{piece.name}, {each[0]}",) if several else each for row, each in texts.items()
-                }
-                first += count
-        return [found[row] for row in rows]
+        return describe(self.pieces, self.plan.request, rows, columns)
 
     def _note_forms(self) -> None:
         """From the first rows, since there may be no pass, or one on workers that keep what they note."""
@@ -194,33 +172,6 @@ class Source:
         places = positions(request.columns, self.pieces[0].header(request), "the dataframe")
         return self._dask_frame[[self._dask_frame.columns[at] for at in sorted(set(places.values()) or {0})]]
 
-    def _schema(self, found: Levels | None) -> Schema:
-        plan, converter = self.plan, self.converter
-        met = iter(found) if found else itertools.repeat(set[Level]())
-        categories = {}
-        for (name, term), vocabulary in zip(plan.categories.items(), converter.categories.values(), strict=True):
-            levels = next(met)
-            own = vocabulary.known.levels if vocabulary.known else ordered(term, levels, plan.listed)
-            categories[name] = category_of(term, own, plan)
-        times = [each.column for term in plan.categories.values() for each in term.factors if each.is_time]
-        terms = {name: converter.forms.with_durations(term) for name, term in plan.features.items()}
-        return Schema(
-            tuple(plan.features),
-            plan.intercept,
-            str(plan.target),
-            plan.sample_weight,
-            categories,
-            {
-                name: term
-                for name, term in terms.items()
-                if name != term.factors[0].column or term.factors[0].is_duration
-            },
-            (plan.options.timezone or converter.forms.clock(times)) if times else None,
-            {name: ordered(term, next(met), plan.listed) for name, term in plan.groups.items()},
-            plan.models,
-            plan.unseen == "baseline",
-        )
-
 
 def _plan(arguments: Arguments, request: Request, first: Piece) -> Plan:
     header, own = header_of(first, request), first.header(request)
@@ -249,51 +200,3 @@ def read_numbers(path: str, options: Options) -> dict[str, Floats]:
 
 def _read_partition(frame: Any, index: int, first_row: int, settings: tuple[Converter, Schema | None]) -> Reading:
     return Reading(Frame(frame, f"partition {index}"), *settings, first_row)
-
-
-def _read_levels(reading: Reading, threads: int, stop: threading.Event, keep: Callable[[Batch], object]) -> Levels:
-    plan = reading.converter.plan
-    censuses = [Census() for _ in (*plan.categories, *plan.groups)]
-    levels = [census.levels for census in censuses]
-    for _, batch in reading.uncoded(threads):
-        if stop.is_set():
-            raise Abandoned
-        keep(batch)
-        labels: list[Any] = [*batch.codes, *batch.groups]
-        for census, own in zip(censuses, labels, strict=True):
-            census.add(own)
-        _check_counts(plan, levels)
-    return levels
-
-
-def _all_levels(plan: Plan, a: Levels, b: Levels) -> Levels:
-    return _check_counts(plan, list(map(set.union, a, b)))
-
-
-def _check_counts(plan: Plan, levels: Levels) -> Levels:
-    counts, categories = list(map(len, levels)), len(plan.categories)
-    check_level_counts(
-        dict(zip(plan.categories, counts, strict=False)), len(plan.features) - categories, plan.intercept
-    )
-    for name, count in zip(plan.groups, counts[categories:], strict=True):
-        check_level_counts({name: count}, 0, True)
-    return levels
-
-
-def _find_levels(reading: Reading, index: int, threads: int, stop: threading.Event) -> Levels:
-    return _read_levels(reading, threads, stop, lambda batch: None)
-
-
-_Loaded = tuple[list[list[Batch]], Levels]
-
-
-def _load_part(holder: Holder, reading: Reading, index: int, threads: int, stop: threading.Event) -> _Loaded:
-    part: list[Batch] = []
-    is_file = isinstance(reading.piece, File)  # a frame's columns are its own
-    return [part], _read_levels(
-        reading, threads, stop, lambda batch: part.append(holder.held(batch) if is_file else batch)
-    )
-
-
-def _join(plan: Plan, a: _Loaded, b: _Loaded) -> _Loaded:
-    return a[0] + b[0], _all_levels(plan, a[1], b[1])

@@ -17,8 +17,9 @@ from ..data.schema import Schema
 from ..data.terms import ROW
 from ..engine.threads import map_ahead
 from ..errors import BadValue
-from .chunks import chunks_of, describe, finder_for, placing, summable, watching
+from .chunks import chunks_of, finder_for, placing, summable, watching
 from .conversion import Converter
+from .describing import describe
 from .piece import Chunk, Load, Piece
 from .totals import Rows
 
@@ -56,7 +57,7 @@ class Reading:
                 yield self.converter.coded(batch, self.schema)
 
     def locate(self, row: int) -> str:
-        return f"{self.piece.name}, {describe(self.piece, self.converter.plan.request, [row])[0][row][0]}"
+        return f"{self.piece.name}, {describe([self.piece], self.converter.plan.request, [row])[0][0]}"
 
     def chunks(self) -> Iterator[Load]:
         first = self.first_row

@@ -75,9 +75,7 @@ class Request:
     options: Options
     columns: tuple[str, ...]  # until the header is known, patterns too
     targets: tuple[str, ...] = ()
-    categorical: Mapping[str, Sequence[str] | None] = field(
-        default_factory=dict
-    )  # with any levels that were spelled out
+    categorical: Mapping[str, Sequence[str] | None] = field(default_factory=dict)  # with any listed levels
     text_columns: frozenset[str] = frozenset()  # those, and all others whose spelling matters
     has_patterns: bool = False  # whether some features will be named by the header alone
     number_columns: tuple[str, ...] = ()  # that are used as numbers, even if they are read as text
