@@ -489,3 +489,10 @@ def test_a_total_is_named_before_its_bad_cells(write, monkeypatch, opened, total
         fl.fit(
             opened(write(f"id,day,km,minutes\n{orders}{total}\n{rest}"), "minutes", ["km"], categorical="day"), "mse"
         )
+
+
+def test_a_blank_vouches_for_a_total_of_one_order_only_between_others(write):
+    group, twice = NORTH + ",15,65\n", "South,2.8,22.1\n,2.8,22.1\n"
+    with refuses_to_drop(9):
+        rows_of(write("zone,km,minutes\n" + group + twice), totals="drop")
+    assert len(rows_of(write("zone,km,minutes\n" + group + twice + group), totals="drop")) == 11

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...engine.block import Floats
-from .looks import TITLE, WORD, Look, Rows, marks_of
+from .looks import BLANK, TITLE, WORD, Look, Rows, marks_of
 from .sums import CONVINCING, EXACT, Summary, adds_up, evidence, is_partial, is_sure
 
 _NEAR = 5  # rows on either side of a total that may be no orders either, such as a mean or a total of totals
@@ -58,13 +58,16 @@ class Ledger:
     def unvouched(self) -> list[int]:
         """Weak totals, such as those of one order, which a redelivery looks like too, unless a sound one vouches.
 
-        It does so by sharing a word, or by adding up the orders around without them.
+        It does so by sharing a word, or by adding up the orders around without them. Blanks need one on each side.
         """
         weak = set(filter(self._is_weak, self.summed))
+        sound = sorted(self.summed.keys() - weak)
         words, is_within = set[str](), np.zeros(len(self.marked) + 1, bool)
-        for at in self.summed.keys() - weak:
-            words |= marks_of(self._labels[at]) - {WORD}
+        for at in sound:
+            words |= marks_of(self._labels[at]) - {WORD, BLANK}
             is_within[self.summed[at].start : self.summed[at].stop] |= at not in self.direct
+        if sound and self.look.mark == BLANK:
+            is_within[sound[0] : sound[-1]] = True
         return [at for at in sorted(weak) if not (is_within[at] or marks_of(self._labels[at]) & words)]
 
     def _is_weak(self, at: int) -> bool:
