@@ -496,3 +496,10 @@ def test_a_blank_vouches_for_a_total_of_one_order_only_between_others(write):
     with refuses_to_drop(9):
         rows_of(write("zone,km,minutes\n" + group + twice), totals="drop")
     assert len(rows_of(write("zone,km,minutes\n" + group + twice + group), totals="drop")) == 11
+
+
+def test_a_total_above_which_orders_were_inserted(write):
+    orders = plain_orders(150, lambda at: ["Ann", "Ben", "Carla"][at % 3])
+    path = as_file(write, [*orders, ["Total", *np.array([each[1:] for each in orders[:100]]).sum(axis=0)]])
+    with pytest.raises(ValueError, match="line 152 is a row of totals"):
+        rows_of(path)

@@ -15,6 +15,7 @@ from .sums import ABOUT, CONVINCING, DWARFS, Summary, evidence, is_in_proportion
 _LAST_ROWS = 4  # a mean or a count may follow it
 _NEAR = 24  # orders, to compare a row with
 _FEWEST_ORDERS = 10  # for a total that is not exact
+_LEAST_SHARE = 0.4  # of their sum, for a total above which more orders were inserted
 
 
 class End(NamedTuple):
@@ -63,7 +64,7 @@ def judge(end: End, chunks: Iterable[tuple[int, Rows]]) -> Verdict | None:
     if not looks or orders.rows < _FEWEST_ORDERS:  # an order may be wild in several columns at once
         return None
     shares = end.values / orders.sums
-    is_large = (abs(end.values) > DWARFS * orders.largest) & (shares > 1 / ABOUT) & np.isfinite(shares)
+    is_large = (abs(end.values) > DWARFS * orders.largest) & (shares > _LEAST_SHARE) & np.isfinite(shares)
     if is_large.sum() > 1 and is_in_proportion(shares[is_large], orders.rows):
         return Verdict(is_sum=False)
     is_near = (shares > 1 / ABOUT) & (shares < ABOUT)
