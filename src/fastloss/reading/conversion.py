@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping
 from functools import reduce
 from typing import Any
@@ -10,11 +11,12 @@ import numpy as np
 
 from ..data.batch import Batch, Counts
 from ..data.schema import Schema
+from ..data.terms import Level
 from ..data.vocabulary import Labels
 from ..engine.block import Ints
 from ..errors import Advice, BadValue, missing_value
 from .forms import Forms
-from .levels import vocabulary_of
+from .levels import Levels, category_of, ordered, vocabulary_of
 from .piece import Chunk
 from .plan import Plan
 from .values import Mask, Values, check_finite
@@ -64,6 +66,34 @@ class Converter:
             ],
         )
 
+    def schema(self, found: Levels | None = None) -> Schema:
+        """With the levels that were `found`, where the plan leaves them open."""
+        plan = self.plan
+        met = iter(found) if found else itertools.repeat(set[Level]())
+        categories = {}
+        for (name, term), vocabulary in zip(plan.categories.items(), self.categories.values(), strict=True):
+            levels = next(met)
+            own = vocabulary.known.levels if vocabulary.known else ordered(term, levels, plan.listed)
+            categories[name] = category_of(term, own, plan)
+        times = [each.column for term in plan.categories.values() for each in term.factors if each.is_time]
+        terms = {name: self.forms.with_durations(term) for name, term in plan.features.items()}
+        return Schema(
+            tuple(plan.features),
+            plan.intercept,
+            str(plan.target),
+            plan.sample_weight,
+            categories,
+            {
+                name: term
+                for name, term in terms.items()
+                if name != term.factors[0].column or term.factors[0].is_duration
+            },
+            (plan.options.timezone or self.forms.clock(times)) if times else None,
+            {name: ordered(term, next(met), plan.listed) for name, term in plan.groups.items()},
+            plan.models,
+            plan.unseen == "baseline",
+        )
+
     def _picked(self, values: Values) -> tuple[Values, Ints | None, dict[str, Mask]]:
         """The rows that fail no condition, their positions, and by term those that lack the value to tell.
 
@@ -86,11 +116,7 @@ class Converter:
     def _converted(self, values: Values, undecided: Mapping[str, Mask]) -> Batch:
         plan, rows = self.plan, values.chunk.rows
         target = np.broadcast_to(0.0, rows) if plan.target is None else values.numbers(str(plan.target))
-        columns = {
-            name: values.numbers(name) if len(term.numbers) == 1 else values.product(name, term.numbers)
-            for name, term in plan.features.items()
-            if not term.categories
-        }
+        columns = {name: values.term_numbers(term) for name, term in plan.features.items() if not term.categories}
         names = [*columns, str(plan.target), *filter(None, [plan.sample_weight])]
         numbers = [*columns.values(), target, *map(values.numbers, filter(None, [plan.sample_weight]))]
         scales = [
@@ -99,8 +125,9 @@ class Converter:
         labels: list[Labels] = list(map(values.labels, [*self.categories.values(), *self.groups.values()]))
 
         gaps = {**undecided, **values.gaps}
-        if gaps and plan.missing == "raise":
-            raise min((missing_value(name, int(each.argmax())) for name, each in gaps.items()), key=lambda e: e.row)
+        # `pack` finds a missing number for free, but too late to name it before a later row's gap, or to spot a total.
+        if plan.missing == "raise" and (not plan.has_only_columns or values.chunk.cells):
+            _refuse_first_gap(gaps, dict(zip(names, numbers, strict=True)))
         # `pack` drops rows that lack a number, but by then they would have brought their levels.
         masks = [*gaps.values(), *(map(np.isnan, numbers) if labels and plan.missing == "drop" else ())]
         dropped = reduce(np.logical_or, masks) if masks else None
@@ -131,6 +158,16 @@ class Converter:
                 raise BadValue(vocabulary.name, row, vocabulary.unseen_problem(own, row), _UNSEEN)
             found = rows if found is None else found | rows
         return found
+
+
+def _refuse_first_gap(gaps: Mapping[str, Mask], numbers: Mapping[str, Any]) -> None:
+    faults = [missing_value(name, int(each.argmax())) for name, each in gaps.items()]
+    for name, column in numbers.items():
+        if not (is_finite := np.isfinite(column)).all():
+            row = int(is_finite.argmin())
+            faults.append(missing_value(name, row) if np.isnan(column[row]) else BadValue(name, row, "is infinite"))
+    if faults:
+        raise min(faults, key=lambda fault: fault.row)
 
 
 def _count(rows: Mask | None) -> int:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, islice
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,10 +16,14 @@ from ..data.batch import Batch
 from ..data.schema import Schema
 from ..data.terms import ROW
 from ..engine.threads import map_ahead
-from .chunks import chunks_of, describe, finder_for, placing, summable, watching
+from ..errors import BadValue
+from .chunks import chunks_of, finder_for, placing, summable, watching
 from .conversion import Converter
+from .describing import describe
 from .piece import Chunk, Load, Piece
 from .totals import Rows
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -33,9 +39,13 @@ class Reading:
         """Each chunk, with what `Converter.uncoded` makes of it."""
         finder, piece = finder_for(self.piece, self.converter.plan.request), self.piece
         convert = partial(self._converted, self.converter.plan.options.totals is None and piece.totals is None)
-        with watching(piece), closing(map_ahead(convert, self.chunks(), threads)) as results:
+        with watching(piece), closing(_map_if_many(convert, self.chunks(), threads)) as results:
             for number, (chunk, batch, rows) in enumerate(results):
                 finder.add(number, rows)
+                if isinstance(batch, BadValue):
+                    finder.refuse_any(up_to=(number, batch.row))  # a total's blank or label is a bad value too
+                    with placing(piece, chunk):
+                        raise batch
                 yield chunk, batch
             finder.refuse_any()
         piece.totals = piece.totals or {}
@@ -47,7 +57,7 @@ class Reading:
                 yield self.converter.coded(batch, self.schema)
 
     def locate(self, row: int) -> str:
-        return f"{self.piece.name}, {describe(self.piece, self.converter.plan.request, [row])[0][row][0]}"
+        return f"{self.piece.name}, {describe([self.piece], self.converter.plan.request, [row])[0][0]}"
 
     def chunks(self) -> Iterator[Load]:
         first = self.first_row
@@ -58,9 +68,20 @@ class Reading:
                 load = partial(chunk._replace, columns={**chunk.columns, ROW: rows})
             yield load
 
-    def _converted(self, looks_for_totals: bool, load: Load) -> tuple[Chunk, Batch, Rows | None]:
+    def _converted(self, looks_for_totals: bool, load: Load) -> tuple[Chunk, Batch | BadValue, Rows | None]:
         with placing(self.piece, chunk := load()):
-            values = self.converter.values(chunk, self.piece.doubtful)
-            batch = self.converter.uncoded(values)
-            request = self.converter.plan.request
-            return chunk, batch, summable(self.piece, request, chunk, values.converted) if looks_for_totals else None
+            values, rows = self.converter.values(chunk, self.piece.doubtful), None
+            try:
+                batch: Batch | BadValue = self.converter.uncoded(values)
+            except BadValue as fault:
+                batch = fault
+            if looks_for_totals:
+                with suppress(BadValue) if isinstance(batch, BadValue) else nullcontext():
+                    rows = summable(self.piece, self.converter.plan.request, chunk, values.converted)
+            return chunk, batch, rows
+
+
+def _map_if_many(function: Callable[[Load], T], loads: Iterator[Load], threads: int) -> Generator[T, None, None]:
+    """A lone chunk is not worth starting a thread."""
+    ahead = list(islice(loads, 2)) if threads > 1 else []
+    yield from map_ahead(function, chain(ahead, loads), threads if len(ahead) > 1 else 1)

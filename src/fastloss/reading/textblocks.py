@@ -11,10 +11,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 HEAD_BYTES = 1 << 16
-SMALLEST_BLOCK = 1 << 17
 LARGEST_BLOCK = 1 << 20
 LONGEST_RECORD = 1 << 24
 
@@ -45,17 +46,13 @@ def first_lines(path: str, encoding: str, count: int) -> list[bytes]:
     return list(head.splitlines(keepends=True)[:count])
 
 
-def first_block_size(path: str) -> int:
-    """A small file is cut in two, for two threads."""
-    return min(max(os.path.getsize(path) // 2, SMALLEST_BLOCK), LARGEST_BLOCK)
-
-
-def blocks(path: str, encoding: str, skip: int, delimiter: str, width: int, size: int) -> Iterator[bytes]:
+def blocks(path: str, encoding: str, skip: int, delimiter: str, width: int, size: int = 0) -> Iterator[bytes]:
     """The file after its first `skip` bytes of UTF-8. Records have about `width` values. Blocks grow from `size`."""
     with _utf8(path, encoding) as file:
         file.read(skip)
         # Each column of a block costs some calls, so wide files get larger blocks. So do those with many to share out.
         rest, largest = b"", LARGEST_BLOCK * max(min(1 + width // 32, 8), min(os.path.getsize(path) >> 24, 4))
+        size = size or LARGEST_BLOCK
         while more := file.read(size):
             data = rest + more
             cut = _last_record_end(data, delimiter.encode(), width)
@@ -91,6 +88,16 @@ def line_count(data: bytes) -> int:
     """How many line ends there are."""
     returns = data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0
     return data.count(b"\n") + returns
+
+
+def line_starts(data: bytes) -> NDArray[np.intp]:
+    """And last, the end of the data."""
+    text = np.frombuffer(data, np.uint8)
+    is_end = text == ord("\n")
+    if b"\r" in data:
+        is_end[:-1] |= (text[:-1] == ord("\r")) & ~is_end[1:]
+    is_end[-1:] = True
+    return np.append(0, np.flatnonzero(is_end) + 1)
 
 
 class BadRecord(Exception):
