@@ -52,6 +52,7 @@ class _Reader(NamedTuple):
                     raise fault.at(part.locate(seen + fault.row)) from None
                 seen += packed.tally.counts.input_rows
                 yield packed
+                del packed  # so that the next block gets its memory, which is still in the cache
 
 
 class Stream(Orders):
@@ -166,11 +167,16 @@ def _scan_part(
     watched = [each._replace(summarise=partial(unless_stopped, each)) for each in operations]
     merged = OrderedMerge(partial(_merge, [each.merge for each in operations]))
     merged.add(0, _Pass(None, Tally.of_no_rows(reader.schema)))
-    for number, (block, tally, _, heaviest) in enumerate(reader.packed(part, index, threads), 1):
+
+    def scanned(packed: Packed) -> _Pass:
         if stop.is_set():
             raise Abandoned
+        block, tally, _, heaviest = packed
         counts = block.rows and watched and suits(reader.weight_scale or 1.0, heaviest)
-        merged.add(number, _Pass(scan_block(block, watched, threads) if counts else None, tally, heaviest))
+        return _Pass(scan_block(block, watched, threads) if counts else None, tally, heaviest)
+
+    for number, each in enumerate(map(scanned, reader.packed(part, index, threads)), 1):
+        merged.add(number, each)
     result = merged.result()
     return result._replace(part_rows=(result.tally.counts.input_rows,))
 
