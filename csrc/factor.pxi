@@ -21,7 +21,7 @@ cdef inline void eliminate(
     """Take `products[c]` times the pivot from each column; leave its dot with the next pivot there."""
     cdef vec factors[GROUP]
     cdef vec sums[2 * GROUP]
-    cdef vec value, source
+    cdef vec value, source, following = splat(0)
     cdef size row = 0
     cdef int c, v
     for c in range(count):
@@ -32,11 +32,13 @@ cdef inline void eliminate(
         for v in range(ways):
             if v * LANES % 16 == 0:
                 prefetch(upcoming, row // 2)
-            source = load(pivot + row)
+            source = load_once(pivot + row)
             for c in range(count):
                 value = vfma(factors[c], source, load(columns + c * height + row))
                 store(columns + c * height + row, value)
-                sums[c * ways + v] = vfma(value, load(next_pivot + row), sums[c * ways + v])
+                if c == 0:  # only now, since the first column may be that pivot
+                    following = load_once(next_pivot + row)
+                sums[c * ways + v] = vfma(value, following, sums[c * ways + v])
             row += LANES
     for c in range(count):
         for v in range(1, ways):

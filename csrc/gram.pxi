@@ -78,7 +78,7 @@ cdef void add_dense_gram(Table batch, const double* factors, double* out) noexce
                     for a in range(GRAM_TILE):
                         scaled[a] = value * load(x + down[a])
                     for b in range(GRAM_TILE):
-                        value = load(x + across[b])
+                        value = load_once(x + across[b])
                         for a in range(GRAM_TILE):
                             sums[a * GRAM_TILE + b] = vfma(scaled[a], value, sums[a * GRAM_TILE + b])
             for a in range(GRAM_TILE):

@@ -22,10 +22,11 @@ cdef inline void add_panel_tile(
     cdef bint measured = loss.shape == MEASURED
     cdef size j
     cdef int i, v, at
-    for at in range(rows * PANEL_VECTORS):
-        weight = load(features + table.features * PANEL + at % PANEL_VECTORS * LANES)
-        value = splat(x[table.features * STRIP + at // PANEL_VECTORS])
-        r[at], rounding[at] = weight - value, vabs(weight) + vabs(value) if measured else splat(0)
+    for v in range(PANEL_VECTORS):
+        weight = load_once(features + table.features * PANEL + v * LANES)
+        for i in range(rows):
+            at, value = i * PANEL_VECTORS + v, splat(x[table.features * STRIP + i])
+            r[at], rounding[at] = weight - value, vabs(weight) + vabs(value) if measured else splat(0)
     for j in range(codes.categories):
         for i in range(rows):
             of_level[i] = panel + code_of(codes, j * STRIP + i) * PANEL
@@ -38,10 +39,10 @@ cdef inline void add_panel_tile(
                 if measured:
                     rounding[at] += vabs(weight * value)
     for j in range(table.features):
-        for i in range(rows):
-            value = splat(x[j * STRIP + i])
-            for v in range(PANEL_VECTORS):
-                at, weight = i * PANEL_VECTORS + v, load(features + j * PANEL + v * LANES)
+        for v in range(PANEL_VECTORS):
+            weight = load_once(features + j * PANEL + v * LANES)
+            for i in range(rows):
+                at, value = i * PANEL_VECTORS + v, splat(x[j * STRIP + i])
                 r[at] = vfma(weight, value, r[at])
                 if measured:
                     rounding[at] = vfma(vabs(weight), vabs(value), rounding[at])
