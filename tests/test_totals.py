@@ -503,3 +503,21 @@ def test_a_total_above_which_orders_were_inserted(write):
     path = as_file(write, [*orders, ["Total", *np.array([each[1:] for each in orders[:100]]).sum(axis=0)]])
     with pytest.raises(ValueError, match="line 152 is a row of totals"):
         rows_of(path)
+
+
+def test_subtotals_that_only_their_size_sets_apart(write):
+    text = grouped_report(4, 6, (np.median, sum, max), "{}")[0]
+    with pytest.raises(ValueError, match="line 8 is a row of totals"):
+        rows_of(write(text))
+
+
+def test_an_unlabelled_total_of_only_the_first_orders(write):
+    header, *lines = grouped_report(2, 60, [sum] * 3, "{}")[0].splitlines(keepends=True)
+    with pytest.raises(ValueError, match="line 2 is a row of totals"):
+        rows_of(write("".join([header, lines[60], *lines[:60], *lines[61:-1]])), features=["km", "items"])
+
+
+def test_two_long_trips_that_are_about_one_sum_are_not_dropped(write):
+    bikes = "".join(f"bike,{minutes}\n" for minutes in (19, 22, 15, 22, 24))
+    with refuses_to_drop(7):
+        targets_of(write(f"vehicle,minutes\n{bikes}van,101\nvan,101\nbike,19\nbike,15\nbike,28\n"), totals="drop")

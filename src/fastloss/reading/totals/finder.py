@@ -120,7 +120,9 @@ class TotalsFinder:
             for look in suspect.looks:
                 if look not in ranks:
                     ledger = Ledger(look, [(0, rows)])
-                    is_proven = is_convincing(ledger, suspect.bits, is_at_edge)
+                    is_proven = is_convincing(ledger, suspect.bits, is_at_edge) or (
+                        suspect.is_certain and not look.mark
+                    )
                     ranks[look] = is_proven, look.is_word, bool(look.mark), len(ledger.summed), ledger.marked.sum()
                 if suspect.is_giant:
                     self._giants.setdefault((look.at if look.mark else look.column, look.mark), look)

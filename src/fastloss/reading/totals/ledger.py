@@ -74,7 +74,7 @@ class Ledger:
         values, orders = self._values[at], self._summary(self.summed[at])
         if orders.rows == 1:
             return bool(self.look.mark)
-        is_in_series = len(self.summed) > 1 and not is_partial(values, orders)
+        is_in_series = len(self.direct) > 1 and not is_partial(values, orders)
         return not (is_in_series or is_sure(values, orders, self.look.is_label))
 
     def surprises(self) -> list[float]:

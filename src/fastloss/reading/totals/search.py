@@ -26,6 +26,7 @@ class Suspect(NamedTuple):
     looks: list[Look]
     bits: float = 0  # by the columns that are not read
     is_giant: bool = False  # so that its orders may lie beyond the window
+    is_certain: bool = False  # by its numbers alone, wherever its orders end
 
 
 def telling_columns(rows: Rows) -> list[int]:
@@ -130,6 +131,8 @@ def _suspect(rows: Rows, row: int, orders: range, column: int, bits: float) -> S
     looks, sizes = looks_of(rows, row, _sampled(orders), column), rows.sizes(column)
     if sizes[row] > 2 * (largest := sizes[orders].max()) > 0:
         looks.append(Look(size=(sizes[row] * largest) ** 0.5, column=column))
+        if bits >= 2 * CONVINCING:
+            return Suspect(looks, is_certain=True)
     # The orders of a total reach to the next one, or to an end of the rows.
     beyond = range(orders.start - 3, orders.start) if row >= orders.stop else range(orders.stop, orders.stop + 3)
     if beyond.start >= 0 and beyond.stop <= rows.size:

@@ -7,7 +7,7 @@ from .looks import TITLE
 from .search import FAR_APART, HUGE, LARGER
 from .sums import ABOUT, CONVINCING, DWARFS, is_in_proportion
 
-_WEAK = 6  # bits, up to which a sum is common among rounded orders
+_WEAK, _STRONG = 6, 8  # bits, up to which a sum is common among rounded orders, and above which it is rare
 _MISFIT = 3  # bits against a look, for each row that has it and is no total
 _IN_SERIES, _FLAW = 2, 8  # bits for each further total of a series, and against it for each misfit
 _BALANCED = 4  # bits if those take in every order, which leaves chance no choice of rows
@@ -31,7 +31,7 @@ def _of_the_best(ledger: Ledger, surprises: list[float]) -> float:
 def _of_the_series(ledger: Ledger, surprises: list[float]) -> float:
     """So are many weak ones, even of single orders. Orders may come in pairs, but not under a title."""
     look = ledger.look
-    if not (look.mark and (look.bits == TITLE or max(surprises) > _WEAK + 2 or ledger.growth() > LARGER)):
+    if not (look.bits == TITLE or max(surprises) > _STRONG or (look.mark and ledger.growth() > LARGER)):
         return -CONVINCING
     series = sum(surprises) + _IN_SERIES * (len(ledger.direct) - 1)
     return series + _BALANCED * ledger.is_balanced - _FLAW * ledger.count_misfits()
