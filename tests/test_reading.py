@@ -422,3 +422,8 @@ def test_opening_a_stream_parses_its_first_block_once(write):
     with mock.patch("pyarrow.csv.read_csv", wraps=pa.csv.read_csv) as parse:
         orders = fl.stream(path, fl.Between("out", "in"), ["km"], decimal=".")
     assert (parse.call_count, fl.evaluate(orders, [0, 0], "mae")) == (1, 20)
+
+
+def test_a_level_padded_with_a_nul_is_not_taken_for_another():
+    with pytest.raises(ValueError, match=r"has both 'Sun' and 'Sun\\x00'"):
+        fl.read({"day": ["Sun", "Sun\0"], "minutes": [1, 2]}, "minutes", categorical=["day"])

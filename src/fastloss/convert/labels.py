@@ -23,5 +23,5 @@ def level_name(value: Any) -> str:
 
 @lru_cache(4096)
 def fold(name: str) -> str:
-    """A name without what exports change at will: letter case, spacing and a byte-order mark."""
-    return " ".join(unicodedata.normalize("NFKC", name.replace("\ufeff", "")).casefold().split())
+    """A name without what exports change at will: letter case, spacing, a byte-order mark and padding with NULs."""
+    return " ".join(unicodedata.normalize("NFKC", name.replace("\ufeff", "").strip("\0")).casefold().split())
