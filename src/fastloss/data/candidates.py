@@ -189,16 +189,18 @@ def check_not_predictions(weights: Any, schema: Schema) -> None:
 
 def _to_array(schema: Schema, weights: Any) -> Floats:
     if is_named(weights := unwrapped(weights)):
-        return real_numbers(_in_order(schema, weights), "the weights").T
+        return real_numbers(values_in_order(schema, weights), "the weights").T
     if isinstance(weights, list | tuple):
         if any(type(each) not in (float, list) and is_named(unwrapped(each)) for each in weights):
-            weights = [_in_order(schema, each) if is_named(each) else each for each in map(unwrapped, weights)]
+            weights = [values_in_order(schema, each) if is_named(each) else each for each in map(unwrapped, weights)]
     elif hasattr(weights, "iloc") and (table := np.asarray(weights)).dtype.kind == "f":
         # pandas is slow to hand over columns one by one, and a category may give it 100,000.
-        return real_numbers(table[:, _in_order(schema, _positions(weights.columns))], "the weights")
+        return real_numbers(table[:, values_in_order(schema, _positions(weights.columns))], "the weights")
     elif (frame := as_table(weights)) is not None:
         columns = columns_of(frame)
-        return real_numbers([as_array(each, "the weights") for each in _in_order(schema, columns)], "the weights").T
+        return real_numbers(
+            [as_array(each, "the weights") for each in values_in_order(schema, columns)], "the weights"
+        ).T
     return real_numbers(weights, "the weights")
 
 
@@ -209,7 +211,7 @@ def _positions(names: Collection[Any]) -> dict[str, int]:
     return positions
 
 
-def _in_order(schema: Schema, weights: Mapping[str, Any]) -> list[Any]:
+def values_in_order(schema: Schema, weights: Mapping[str, Any]) -> list[Any]:
     check_not_predictions(weights, schema)
     if schema.models and type(weights) is dict and all(isinstance(each, Real) for each in weights.values()):
         weights = Weights(weights)  # as `read` took it

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ..convert.arrow import is_text, plain, to_numpy
 from ..data.batch import Counts
-from ..data.candidates import check_magnitude
+from ..data.candidates import check_magnitude, values_in_order
 from ..data.dataset import by_row
 from ..data.packing import pack
 from ..data.schema import Schema
@@ -28,8 +28,8 @@ def predictions(
     source: Source, schema: Schema, weights: Weights, threads: int | None
 ) -> Generator[tuple[dict[str, pa.Array], Floats, Counts], None, None]:
     """For each chunk: the plan's carried columns, and each row's prediction, which is NaN if it was left out."""
-    values, plan, converter = weights.rebased(schema), source.plan, source.converter
-    one = schema.in_slots(np.array([[values[name] for name in schema.names]], np.float64))
+    plan, converter = source.plan, source.converter
+    one = schema.in_slots(np.array([values_in_order(schema, weights)], np.float64))
     matrix, first_row = np.insert(one, -1, 0, axis=1), 0  # the target has no part in it
     for piece in source.local_pieces():
         reading = Reading(piece, converter, schema, first_row)
