@@ -46,12 +46,12 @@ class Labels(NamedTuple):
 
 def _used(indices: NDArray[Any], count: int) -> NDArray[Any]:
     """The last entry is for the rows with no value, whose index is -1."""
-    is_used, first = np.zeros(count, bool), 4096 + 16 * count
-    is_used[indices[:first]] = True
-    if len(indices) > first and is_used[:-1].all():  # as a rule, the first rows have every level
+    is_used, step = np.zeros(count, bool), len(indices) // (4096 + 16 * count) | 1
+    is_used[indices[::step]] = True
+    if step > 1 and is_used[:-1].all():  # as a rule, a sample has every level
         is_used[-1] = indices.min() < 0
-    else:
-        is_used[indices[first:]] = True
+    elif step > 1:
+        is_used[indices] = True
     return np.flatnonzero(is_used)
 
 
