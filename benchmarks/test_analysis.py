@@ -35,11 +35,11 @@ def quantile_race(race, job, X, y, q, more=None):
 
 
 @pytest.mark.parametrize("q", [0.5, 0.9])
-@pytest.mark.parametrize(("rows", "features"), [(10**7, 3), (10**6, 3), (10**6, 16), (10_000, 3)])
+@pytest.mark.parametrize(("rows", "features"), [(10**7, 3), (10**6, 4), (10**6, 14), (10_000, 3)])
 def test_quantile_fits(race, rows, features, q):
     X, y, _ = peers.orders(rows, features)
     more = {}
-    if (rows, features, q) == (10**6, 3, 0.5):
+    if (rows, features, q) == (10**6, 4, 0.5):
         more["statsmodels"] = lambda: QuantReg(y, peers.with_ones(X)).fit(q).params
     if (rows, q) == (10_000, 0.5):
         more["scikit-learn"] = lambda: peers.estimator_weights(QuantileRegressor(quantile=q, alpha=0).fit(X, y))

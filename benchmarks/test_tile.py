@@ -34,7 +34,7 @@ def plain_tile(orders, sets, name="mae"):
 
 @pytest.fixture(scope="module")
 def peak(tmp_path_factory):
-    """Multiply-adds a second, on all threads, with the active build's vectors."""
+    """A function that measures multiply-adds a second, on all threads, with the active build's vectors."""
     folder = tmp_path_factory.mktemp("peak")
     for path in (HERE / "peak.pyx", HERE.parent / "csrc" / "vector.pxi", HERE.parent / "csrc" / "simd.h"):
         shutil.copy(path, folder)
@@ -49,15 +49,23 @@ def peak(tmp_path_factory):
     ]
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
     sys.path.append(str(folder))
-    work, threads = partial(importlib.import_module("peak").multiply_adds, 50_000_000), thread_count(None)
-    with ThreadPoolExecutor(threads) as pool:
-        done, seconds = least_time(lambda: sum(count for count, _ in pool.map(work, [0.5] * threads)))
-    return done / seconds
+    work, threads = partial(importlib.import_module("peak").multiply_adds, 5_000_000), thread_count(None)
+    rates = []
+
+    def measure():
+        """The best so far, since a busy moment would flatter the tile."""
+        with ThreadPoolExecutor(threads) as pool:
+            done, seconds = least_time(lambda: sum(count for count, _ in pool.map(work, [0.5] * threads)))
+        rates.append(done / seconds)
+        return max(rates)
+
+    measure()
+    return measure
 
 
 @pytest.mark.parametrize(
     ("rows", "features", "count"),
-    [(10**6, 3, 1024), (10**6, 5, 300), (500_000, 8, 512), (500_000, 12, 256), (200_000, 32, 512), (10**6, 3, 60)],
+    [(10**6, 3, 1024), (10**6, 5, 300), (500_000, 8, 512), (500_000, 12, 256), (200_000, 37, 512), (10**6, 3, 50)],
 )
 def test_many_sets(race, report, peak, rows, features, count):
     X, y, weights = peers.orders(rows, features)
@@ -65,8 +73,8 @@ def test_many_sets(race, report, peak, rows, features, count):
     rivals = {"Numba": peers.mae_numba, "JAX": peers.mae_jax, "NumPy": peers.mae_numpy}
 
     def note(seconds):
-        rate = rows * count / seconds
-        return f" = {rate / 1e9:.3g} G pairs/s, {rate * features / peak:.0%} of the limit ({peak / features / 1e9:.3g})"
+        rate, limit = rows * count / seconds, peak() / features
+        return f" = {rate / 1e9:.3g} G pairs/s, {rate / limit:.0%} of the limit ({limit / 1e9:.3g})"
 
     seconds = race(
         f"tile, MAE, {rows:,} x {features}, {count:,} sets",
