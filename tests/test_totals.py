@@ -1,5 +1,7 @@
 """Rows that sum up others are not read as orders, and orders are not taken for such rows."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -521,3 +523,68 @@ def test_two_long_trips_that_are_about_one_sum_are_not_dropped(write):
     bikes = "".join(f"bike,{minutes}\n" for minutes in (19, 22, 15, 22, 24))
     with refuses_to_drop(7):
         targets_of(write(f"vehicle,minutes\n{bikes}van,101\nvan,101\nbike,19\nbike,15\nbike,28\n"), totals="drop")
+
+
+def orders_of_couriers(rows, couriers):
+    rng = np.random.default_rng(rows)
+    km, courier = rng.gamma(2, 1.5, rows).round(1), [f"C{each}" for each in rng.integers(couriers, size=rows)]
+    minutes = (8 + 3 * km + rng.gamma(2, 2, rows)).round(1)
+    return pd.DataFrame({"id": np.arange(rows).astype(str), "courier": courier, "km": km, "minutes": minutes})
+
+
+@pytest.mark.parametrize("labels", [{"id": "Total"}, {}, {"id": "17", "courier": "C1"}])
+@pytest.mark.parametrize("rows", [30, 2000, 400_000])
+def test_a_grand_total_sorted_in_among_its_orders(tmp_path, rows, labels):
+    orders, at = orders_of_couriers(rows, 5), rows * 2 // 3
+    total = pd.DataFrame([{**labels, **orders[["km", "minutes"]].sum().round(1)}])
+    pd.concat([orders[:at], total, orders[at:]]).to_csv(path := tmp_path / "orders.csv", index=False)
+    with pytest.raises(ValueError, match=f"line {at + 2} is a row of totals"):
+        fl.evaluate(fl.stream(path, "minutes", ["km"]), [3, 8], "mae")
+    if labels == {"id": "Total"}:  # it looks like a subtotal that does not add up
+        with refuses_to_drop(at + 2):
+            fl.read(path, "minutes", ["km"], totals="drop")
+    else:
+        assert rows_of(path, "minutes", ["km"], totals="drop") == orders[["km", "minutes"]].to_numpy().tolist()
+
+
+@pytest.mark.parametrize("is_on_top", [False, True])
+@pytest.mark.parametrize("label", ["Total", None, "17"])
+@pytest.mark.parametrize(("rows", "couriers"), [(3000, 30), (3000, 700), (200_000, 5000)])
+def test_a_summary_by_courier_at_an_end_of_the_file(tmp_path, rows, couriers, label, is_on_top):
+    orders = orders_of_couriers(rows, couriers)
+    summary = orders.groupby("courier", as_index=False)[["km", "minutes"]].sum().round(1).assign(id=label)
+    table = pd.concat([summary, orders] if is_on_top else [orders, summary])[list(orders)]
+    table.to_csv(path := tmp_path / "orders.csv", index=False)
+    for totals in (None, "drop"):
+        with pytest.raises(ValueError, match="a row of totals") as caught:
+            fl.read(path, "minutes", ["km"], totals=totals)
+        line = int(re.search(r"line (\d+)", str(caught.value))[1])
+        assert table.id.iloc[line - 2] == label or pd.isna(table.id.iloc[line - 2])
+
+
+def test_counts_by_store_and_their_grand_count(tmp_path):
+    orders, parts = orders_of_couriers(3000, 200), []
+    for name, own in [*orders.groupby("courier"), ("Grand", orders)]:
+        count = pd.DataFrame([{"courier": f"{name} Count", "km": len(own), "minutes": len(own)}])
+        parts += [count] if name == "Grand" else [own, count]
+    pd.concat(parts).to_csv(path := tmp_path / "orders.csv", index=False)
+    with pytest.raises(ValueError, match="line 3202 is a row of totals"):
+        fl.read(path, "minutes", ["km"])
+
+
+def test_a_bulk_order_in_the_last_row_is_an_order(tmp_path):
+    orders = orders_of_couriers(30, 3).assign(items=np.arange(30) % 6 + 1, note="")
+    orders["value"] = 9 * orders["items"] + np.arange(30) % 7 / 4
+    orders.loc[29, ["items", "value", "note"]] = 80, 712.5, "catering"
+    orders.to_csv(path := tmp_path / "orders.csv", index=False)
+    assert len(fl.read(path, "minutes", ["km", "items", "value"])) == 30
+
+
+def test_orders_sorted_by_size_are_no_summary(tmp_path):
+    """The largest few hold half of the sum, and a flag that two rows have is always half of its own."""
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        km = np.sort(rng.lognormal(1, 1.2, 60).round())
+        table = {"id": [*range(59), None], "km": km, "rain": np.arange(60) % 30 // 29, "minutes": 3 * km + seed % 3}
+        pd.DataFrame(table).to_csv(path := tmp_path / "orders.csv", index=False)
+        assert len(fl.read(path, "minutes", ["km", "rain"])) == 60

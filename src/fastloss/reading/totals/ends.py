@@ -63,9 +63,13 @@ def judge(end: End, chunks: Iterable[tuple[int, Rows]]) -> Verdict | None:
         return Verdict(True, is_sure(end.values, orders, any(look.is_label for look in looks)))
     if not looks or orders.rows < _FEWEST_ORDERS:  # an order may be wild in several columns at once
         return None
+    counts = end.values[np.isfinite(end.values)]  # of the orders, among which its subtotals have been counted here
+    if label and len(counts) > 1 and (counts == counts[0]).all() and orders.rows / ABOUT < counts[0] <= orders.rows:
+        return Verdict(is_sum=False)
     shares = end.values / orders.sums
     is_large = (abs(end.values) > DWARFS * orders.largest) & (shares > _LEAST_SHARE) & np.isfinite(shares)
-    if is_large.sum() > 1 and is_in_proportion(shares[is_large], orders.rows):
+    is_apart = is_large[0] or any(look.is_label for look in looks)  # a bulk order has a note, and takes no longer
+    if is_apart and is_large.sum() > 1 and is_in_proportion(shares[is_large], orders.rows):
         return Verdict(is_sum=False)
     is_near = (shares > 1 / ABOUT) & (shares < ABOUT)
     if label and (is_large & is_near).any() and (is_near | is_statistic(end.values, orders)).all():

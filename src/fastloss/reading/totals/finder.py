@@ -9,6 +9,7 @@ import numpy as np
 
 from ...errors import Advice, InputError
 from .ends import End, Verdict, judge, large_ends
+from .halves import Halves
 from .ledger import Ledger
 from .looks import TITLE, Look, Rows
 from .search import REACH, Suspect, around_peak, dwarfs_all, outsized, summing, telling_columns
@@ -26,12 +27,14 @@ class TotalsFinder:
         self._giants: dict[tuple[int, str], Look] = {}
         self._last: tuple[int, Rows] | None = None  # the latest chunk that was searched
         self._top: list[End] = []
+        self._halves = Halves()
 
     @np.errstate(all="ignore")
     def add(self, number: int, rows: Rows | None) -> None:
         if rows is None or self._look:
             return
         is_first, self._last = self._last is None, (number, rows)
+        self._halves.add(number, rows)
         if is_first:
             self._top = large_ends(number, rows, is_first=True)
             self._search_end(rows.part(0, 2 * REACH))
@@ -45,13 +48,13 @@ class TotalsFinder:
         if ledger := self._finish(is_whole=False):
             first = min([*ledger.summed, *ledger.described, int(ledger.marked.argmax())])
             place, is_sum = ledger.places[first], bool(ledger.summed)
-        elif found := self._grand_total():
+        elif found := self._grand_total() or self._halves.find():
             place, (is_sum, _) = found
         else:
             return
         if up_to and tuple(place) > up_to:
             return
-        why = "it adds up the rows beside it" if is_sum else "it is unlike the rows beside it, and dwarfs them"
+        why = "it adds up other rows" if is_sum else "it is unlike the rows beside it, and dwarfs them"
         problem = f"{self._place(place)} is a row of totals, not an order: {why}"
         raise InputError(problem, Advice(". Set {} to 'drop', or to 'keep' if that is chance", "totals"))
 
@@ -68,6 +71,10 @@ class TotalsFinder:
                 self._last and row and (number, row + 1) != (self._last[0], self._last[1].size)
             ):
                 raise self._doubt(found[0])  # it may be an order, or rows follow it that may be no orders either
+        elif found := self._halves.find():
+            if not found[1].is_sure:
+                raise self._doubt(found[0])
+            places = [found[0]]
         else:
             return {}
         dropped: dict[int, list[int]] = {}
@@ -79,6 +86,8 @@ class TotalsFinder:
             rest.add(number, rows)
         if other := rest._finish(is_whole=False):
             raise rest._doubt(other.places[other.marked.argmax()])
+        if apart := rest._halves.find():
+            raise rest._doubt(apart[0])
         return dropped
 
     def _grand_total(self) -> tuple[Sequence[int], Verdict] | None:
