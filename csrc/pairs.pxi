@@ -25,11 +25,12 @@ cdef struct Pairs:
 
 
 cdef inline bint pairing_pays(Table table, Loss loss, size sets) noexcept nogil:
-    if table.codes.categories or table.features > MOST_PAIRED or table.rows < 8 * STRIP:
+    if table.codes.categories or not 0 < table.features <= MOST_PAIRED or table.rows < 8 * STRIP:
         return False
     if loss.shape == ABSOLUTE:  # the plain tile is nearer the limit here
         return sets >= 40 and not table.weighted and (LANES == 8 or table.features <= 3)
-    return loss.shape == TWO_SLOPES and sets >= 24
+    # Between slopes that differ more, the two sums cancel so far that many sets would be scored twice.
+    return loss.shape == TWO_SLOPES and sets >= 24 and max(loss.early, loss.late) < 20 * min(loss.early, loss.late)
 
 
 cdef inline void pair_up(Table batch, size features, bint weighted, double* to, double* sizes) noexcept nogil:

@@ -8,7 +8,7 @@ import fastloss as fl
 from .exact import assert_promised
 from .examples import SHAPES, around, awkward, deliveries, divisible
 
-PAIRED = ["mae", "quantile:0.9", "quantile:0.001", "early+4*late", "late", "mape"]
+PAIRED = ["mae", "quantile:0.9", "quantile:0.05", "early+4*late", "mape"]
 
 
 def one_by_one(orders, sets, loss):
