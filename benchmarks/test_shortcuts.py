@@ -110,7 +110,7 @@ def test_box_costs(report, name):
         X, y, weights = peers.orders(20_000, features)
         block, sets = fl.Dataset(X, y).block, peers.candidates(weights, 100, peers.SCATTERED)
         half, out = np.full(features + 1, 0.8 / features), new_strips(len(y) + 16, features + 1)
-        kept, folding = least_time(partial(kernel.active.fold, block, loss, weights, half, out))
+        (_, kept), folding = least_time(partial(kernel.active.fold, block, loss, weights, half, out))
         assert 0.3 < kept / len(y) < 1  # as deep in a tree
         scoring = least_time(partial(kernel.active.score, block, sets, loss))[1] / len(sets)
         costs = Costs.of(loss, features + 1)

@@ -132,8 +132,8 @@ cdef Table fold_rows(Table table, Loss loss, Box box, double* moments, double* k
 def fold(block, loss, const double[::1] centre, const double[::1] half, double[:, :, ::1] out):
     cdef Table table = table_of(block)
     cdef Loss settings = loss_of(loss)
-    cdef double[::1] moments = np.zeros(moment_count(table.features + 1, settings))
-    cdef double[::1] origin = np.zeros(table.features + 1)
+    moments = np.zeros(moment_count(table.features + 1, settings))
+    cdef double[::1] sums = moments, origin = np.zeros(table.features + 1)
     with nogil:
-        table = fold_rows(table, settings, Box(&origin[0], &centre[0], &half[0]), &moments[0], &out[0, 0, 0])
-    return table.rows
+        table = fold_rows(table, settings, Box(&origin[0], &centre[0], &half[0]), &sums[0], &out[0, 0, 0])
+    return moments, table.rows

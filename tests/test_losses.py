@@ -10,6 +10,7 @@ from sklearn.metrics import mean_absolute_percentage_error
 
 import fastloss as fl
 from fastloss import kernel
+from fastloss.engine.block import Block, new_strips
 from fastloss.losses import FAMILIES, Family, Kind, Segment, Shape, parse_loss
 
 from . import exact, forcing
@@ -91,10 +92,16 @@ def test_each_special_copy_agrees_with_the_general_one(build, name):
     special, general = replace(parse_loss(name), is_mean=True), replace(parse_loss(name), is_mean=True)
     vars(general)["_special"] = Shape.GENERAL, 0, 0
     assert special.packed != general.packed
+
+    def folded(loss):
+        kept = new_strips(516, 5)
+        moments, count = kernel.active.fold(block, loss, weights, np.full(4, 0.01), kept)
+        return np.append(moments, Block(kept, count, True).to_rows())
+
     for run in (
         lambda loss: kernel.active.score(block, sets, loss),
         lambda loss: kernel.active.tangent(block, sets, loss, False),
-        lambda loss: np.concatenate(kernel.active.fold(block, loss, weights, np.full(4, 0.01))),
+        folded,
     ):
         assert run(special) == approx(run(general), rel=1e-12)
 

@@ -67,8 +67,11 @@ def tangent(block: Block, weights: Floats, loss: Loss, at_kinks: bool) -> Floats
 def raise_floors(sets: Block, planes: Floats, floors: Floats) -> None:
     """Raise each row's floor to its highest projection by any of the planes."""
 
-def fold(block: Block, loss: Loss, centre: Floats, half: Floats, out: Floats) -> int:
-    """Copy the rows that do not fold in a box to the strips `out`, which have one to spare, and count them."""
+def fold(block: Block, loss: Loss, centre: Floats, half: Floats, out: Floats) -> tuple[Floats, int]:
+    """The value, gradient and (if curved) lower Hessian of the rows that fold in a box; and how many do not.
+
+    Those are copied to the strips `out`, which have one to spare.
+    """
 
 def varying(sets: Floats) -> Ints:
     """For each weight, 1 if it differs between the sets, else 0."""

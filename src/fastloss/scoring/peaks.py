@@ -42,7 +42,7 @@ def _peak(weights: Floats, block: Block) -> Peak:
         # Folding over a box as small as the rounding leaves only the few rows that could be the largest.
         half = 8 * kernel.active.rounding_rate(len(weights)) * np.abs(weights)
         strips = new_strips(block.rows + STRIP, block.strips.shape[1])
-        rows = kernel.active.fold(block, parse_loss("max"), weights, half, strips)
+        rows = kernel.active.fold(block, parse_loss("max"), weights, half, strips)[1]
         near = Block(strips, rows, block.weighted, true_terms=block.true_terms).section(0, rows)
     misses, roundings = kernel.active.misses(near, weights)
     sizes = np.abs(misses)
