@@ -25,6 +25,10 @@ cdef inline vec middle_slope(Loss loss, vec r, vec rounding, vec* gap) noexcept 
     cdef vec slope = splat(0), t, off
     cdef const Term* term
     cdef size k
+    if loss.shape == TWO_SLOPES:
+        off = less(rounding, vabs(r))
+        gap[0] = unless(off, splat(0.5 * (loss.early + loss.late)))
+        return choose(off, local(loss, r, rounding).slope, splat(0.5 * (loss.early - loss.late)))
     gap[0] = splat(0)
     for k in range(loss.count):
         term = loss.terms + k
@@ -90,19 +94,19 @@ cdef inline void add_tangent_as(
 
 
 cdef inline void add_tangent_by_width(
-    int shape, Table batch, Loss loss, const double* weights, size ahead, double* out
+    int shape, bint at_kinks, Table batch, Loss loss, const double* weights, size ahead, double* out
 ) noexcept nogil:
     batch = without_codes(batch)
     if batch.features == 1:
-        add_tangent_as(shape, False, True, with_features(batch, 1), loss, weights, ahead, out, NULL)
+        add_tangent_as(shape, at_kinks, True, with_features(batch, 1), loss, weights, ahead, out, NULL)
     elif batch.features == 2:
-        add_tangent_as(shape, False, True, with_features(batch, 2), loss, weights, ahead, out, NULL)
+        add_tangent_as(shape, at_kinks, True, with_features(batch, 2), loss, weights, ahead, out, NULL)
     elif batch.features == 3:
-        add_tangent_as(shape, False, True, with_features(batch, 3), loss, weights, ahead, out, NULL)
+        add_tangent_as(shape, at_kinks, True, with_features(batch, 3), loss, weights, ahead, out, NULL)
     elif batch.features == 4:
-        add_tangent_as(shape, False, True, with_features(batch, 4), loss, weights, ahead, out, NULL)
+        add_tangent_as(shape, at_kinks, True, with_features(batch, 4), loss, weights, ahead, out, NULL)
     else:
-        add_tangent_as(shape, False, False, batch, loss, weights, ahead, out, NULL)
+        add_tangent_as(shape, at_kinks, False, batch, loss, weights, ahead, out, NULL)
 
 
 cdef void add_tangent(
@@ -112,16 +116,19 @@ cdef void add_tangent(
 
     The levels' go to `by_level` instead, four to a level, since their sums are long enough to need a carry.
     """
+    cdef bint has_two_slopes = loss.shape == ABSOLUTE or loss.shape == TWO_SLOPES
     if batch.codes.categories and at_kinks:
         add_tangent_as(loss.shape, True, False, batch, loss, weights, ahead, out, by_level)
     elif batch.codes.categories:
         add_tangent_as(loss.shape, False, False, batch, loss, weights, ahead, out, by_level)
+    elif has_two_slopes and at_kinks:
+        add_tangent_by_width(TWO_SLOPES, True, batch, loss, weights, ahead, out)
+    elif has_two_slopes:
+        add_tangent_by_width(TWO_SLOPES, False, batch, loss, weights, ahead, out)
     elif at_kinks:
         add_tangent_as(loss.shape, True, False, without_codes(batch), loss, weights, ahead, out, NULL)
-    elif loss.shape == ABSOLUTE or loss.shape == TWO_SLOPES:
-        add_tangent_by_width(TWO_SLOPES, batch, loss, weights, ahead, out)
     else:
-        add_tangent_by_width(loss.shape, batch, loss, weights, ahead, out)
+        add_tangent_by_width(loss.shape, False, batch, loss, weights, ahead, out)
 
 
 def tangent(block, const double[:, ::1] weights, loss, bint at_kinks):
