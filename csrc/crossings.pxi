@@ -49,7 +49,7 @@ def crossings(block, const double[::1] weights, size column, const double[::1] e
                     moved = min(0.5 * (roundings[row] / fabs(x) + rate * fabs(plain)), 1e300) + DBL_MIN
                     moved = plain + (moved if rises else -moved)
                     height = settings.terms[k].size * (values[(batch.features + 1) * STRIP] if batch.weighted else 1)
-                    cell = find_cell(&edges[0], count, moved, 0)
+                    cell = 0 if moved <= edges[1] else find_cell(&edges[0], count, moved)
                     add_crossing(<Crossings*>&cells[cell, 0], plain, moved, height, rises)
             start += step
     return result

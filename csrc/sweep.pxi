@@ -12,12 +12,9 @@ cdef enum:  # a cell's sums: the loss of its rows at its upper edge and their sl
     CELL = 4
 
 
-cdef inline size find_cell(const double* edges, size count, double kink, size guess) noexcept nogil:
+cdef inline size find_cell(const double* edges, size count, double kink) noexcept nogil:
     """Cell c lies between `edges[c]` and `edges[c + 1]`; cells 0 and `count` take all that is beyond."""
     cdef size low = 0, span = count + 1, half
-    cdef double lower = edges[guess], upper = edges[guess + 1]
-    if ((guess == 0) | (lower <= kink)) & ((guess == count) | (kink <= upper)):  # one branch, nearly always taken
-        return guess
     while span > 1:
         half = span // 2
         low = low + half if edges[low + half] <= kink else low
@@ -25,48 +22,72 @@ cdef inline size find_cell(const double* edges, size count, double kink, size gu
     return low
 
 
+cdef struct Placed:  # for each row of a batch; the lengths are staggered, so that the arrays do not share cache sets
+    double kinks[BATCH + 8]
+    double guesses[BATCH + 8]  # of the cell, which is the whole part; right on an even grid
+    int64_t cells[BATCH + 8]
+    double lower_edges[BATCH + 8]
+    double upper_edges[BATCH + 8]
+
+
+cdef inline void place(Placed* rows, size row, size cell, const double* edges) noexcept nogil:
+    rows.cells[row], rows.lower_edges[row], rows.upper_edges[row] = cell, edges[cell], edges[cell + 1]
+
+
+cdef inline void correct_places(Placed* rows, size row, const double* edges, size count) noexcept nogil:
+    """For one vector of rows, search for the cells that were guessed wrongly."""
+    cdef vec kink = load(rows.kinks + row), guess = load(rows.guesses + row)
+    cdef int lane, wrong = mask_bits(either(
+        unless(less(guess, splat(1)), less(kink, load(rows.lower_edges + row))),
+        where(less(guess, splat(count)), less(load(rows.upper_edges + row), kink))
+    ))
+    for lane in range(LANES if wrong else 0):
+        if wrong >> lane & 1:
+            place(rows, row + lane, find_cell(edges, count, rows.kinks[row + lane]), edges)
+
+
 cdef void drop_in_cells(
     Table batch, const Term* term, const double* weights, size column, const double* edges, size count,
     double* recent, double* cells, uint8_t* adds
 ) noexcept nogil:
+    """The next batch is fetched during the two loops over single rows, which take most of the time."""
+    cdef Placed rows
     cdef double r[BATCH]
-    cdef double kinks[BATCH]
-    cdef double guesses[BATCH]
-    cdef double lower_edges[BATCH + 8]  # staggered, so that the buffers do not share cache sets
-    cdef double upper_edges[BATCH + 8]
     cdef double sums[CELL][BATCH + 8]
-    cdef int64_t places[BATCH]
-    cdef size row = 0, cell, i
+    cdef double of_row[CELL]
+    cdef size row = 0, padded = STRIP * strip_count(batch.rows), ahead = batch_rows(batch), cell, i
     cdef double per_unit = (count - 1) / (edges[count] - edges[1]) if count > 1 else 0
     cdef vec zero = splat(0), x, kink, weight, guess, above, below
-    plain_misses(batch, weights, batch_rows(batch), r)
-    while row < batch.rows:
+    plain_misses(batch, weights, 0, r)
+    while row < padded:
         x = column_or_one(batch, row, column)
         store(r + row, load(r + row) - splat(term.knot))
         kink = where(less(zero, vabs(x)), -load(r + row) / x)  # a row without x is right in any cell
-        guess = vfma(kink - splat(edges[1]), splat(per_unit), splat(1))  # right on an even grid
-        store(kinks + row, kink)
-        store(guesses + row, vmin(where(less(zero, guess), guess), splat(count)))
+        guess = vfma(kink - splat(edges[1]), splat(per_unit), splat(1))
+        store(rows.kinks + row, kink)
+        store(rows.guesses + row, vmin(where(less(zero, guess), guess), splat(count)))
         row += LANES
-    for row in range(batch.rows):
-        places[row] = cell = find_cell(edges, count, kinks[row], <size>guesses[row])
-        prefetch(recent, CELL * cell)
-        lower_edges[row], upper_edges[row] = edges[cell], edges[cell + 1]
+    for row in range(padded):
+        prefetch_half(batch, row, ahead, 0)
+        place(&rows, row, <size>rows.guesses[row], edges)
+        prefetch(recent, CELL * rows.cells[row])
     row = 0
     while row < batch.rows:
-        prefetch_half(batch, row, batch_rows(batch), 1)
+        correct_places(&rows, row, edges, count)
         x, weight = column_or_one(batch, row, column), row_weights(batch, row)
-        above = vfma(load(upper_edges + row), x, load(r + row))
-        below = vfma(load(lower_edges + row), x, load(r + row))
+        above = vfma(load(rows.upper_edges + row), x, load(r + row))
+        below = vfma(load(rows.lower_edges + row), x, load(r + row))
         store(sums[UP_LOSS] + row, weight * (term_slope(term, above) * above))
         store(sums[DOWN_LOSS] + row, weight * (term_slope(term, below) * below))
         store(sums[UP_SLOPE] + row, weight * (term_slope(term, x) * x))
         store(sums[DOWN_SLOPE] + row, weight * (term_slope(term, -x) * -x))
         row += LANES
     for row in range(batch.rows):
-        cell = places[row]
+        prefetch_half(batch, row, ahead, 1)
+        cell = rows.cells[row]
         for i in range(CELL):
-            recent[CELL * cell + i] += sums[i][row]
+            of_row[i] = sums[i][row]
+        add_four(recent + CELL * cell, of_row)
         adds[cell] += 1
         if adds[cell] == 0:  # summing 256 rows at a time keeps a crowded cell accurate
             for i in range(CELL * cell, CELL * cell + CELL):
