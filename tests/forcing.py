@@ -18,6 +18,7 @@ def shortcuts():
             (boxes, "LEAST_GAIN", 0.0),
             (factor, "factor_pays", lambda *_: True),
             (pruning, "_plane_cost", lambda *_: 0.001),
+            (pruning, "_PASS_COST", 0),
             (preprocessing, "DIRECT_ROWS", 100),
         ]:
             stack.enter_context(mock.patch.object(module, name, value))

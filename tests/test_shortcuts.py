@@ -132,6 +132,21 @@ def test_planes_rule_out_most_sets(loss):
     assert set(np.argsort(fl.evaluate(orders, sets, loss))[:3]) <= set(left)
 
 
+def test_favourites_spare_most_passes():
+    X, y, weights = deliveries(200_000)
+    with mock.patch.object(pruning, "tangents", wraps=pruning.tangents) as passes:
+        fl.best(fl.Dataset(X, y), around(weights, 50_000, 1), "mae")
+    assert 0 < passes.call_count < 8
+
+
+def test_a_misleading_sample_does_not_change_the_winner():
+    X, y, weights = deliveries(20_000)
+    orders, sets = fl.Dataset(X, y), around(weights, 20_000, 1)
+    with mock.patch.object(fl.Dataset, "preview", lambda _, count: fl.Dataset(X[:count], -y[:count]).block):
+        found = fl.best(orders, sets, "mae", top=3)
+    assert found.indices.tolist() == np.argsort(fl.evaluate(orders, sets, "mae"))[:3].tolist()
+
+
 @pytest.mark.parametrize("loss", LOSSES)
 def test_ties_go_to_the_lowest_index(build, loss):
     orders = fl.Dataset(None, [-3, 3] * 50)
@@ -147,3 +162,9 @@ def test_best_of_few_or_none(five):
         fl.best(five, np.empty((0, 4)), "mae")
     with pytest.raises(ValueError, match="top must be at least 1"):
         fl.best(five, np.eye(4), "mae", top=0)
+
+
+def test_a_small_table_gives_the_threads_several_subtrees():
+    X, y, weights = deliveries(8192)
+    route = boxes.box_route(fl.Dataset(X, y), around(weights, 5000, 0.02), parse_loss("mae"))
+    assert len(route.operations) >= 2
