@@ -94,7 +94,7 @@ def box_route(orders: Orders, sets: Floats, loss: Loss) -> Route | None:
     origin, spreads = _centre(sample, bool(varies[-1]))
     block_rows = max(4096, (1 << 18) // sets.shape[1])
     costs = Costs.of(loss, sets.shape[1]).on_sample(sample.rows / min(block_rows, orders.rough_rows))
-    # A task is a subtree on some rows. Tasks must be short, and a small table needs several subtrees to fill the threads.
+    # A task is a subtree on some rows. Tasks must be short, and a small table needs several to fill the threads.
     sections = -(-orders.rough_rows // (block_rows // 4))
     most = max(256, int(min(2 * LONGEST_TASK / _LEAST_SHARE / costs.pair / block_rows, 0.6 * len(sets) * sections)))
 

@@ -35,7 +35,7 @@ def _favourites(orders: Orders, sets: Floats, loss: Loss) -> Ints:
     """The sets that do best on ever larger samples. They tend to surround the winner, so their planes rule out most."""
     if not loss.is_mean:  # a sample says little about the largest miss
         return np.arange(1)
-    enough = 2 * np.count_nonzero(kernel.active.varying(sets))
+    enough = 2 * int(kernel.active.varying(sets).sum())
     count = max(1, int(min(enough, 32, 0.02 * len(sets) / _plane_cost(orders, sets, len(sets)))))
     picks, rows = np.arange(len(sets)), 32
     while len(picks) > count:
