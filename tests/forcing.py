@@ -1,6 +1,7 @@
 """Makes small inputs take the routes that only large ones would."""
 
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from unittest import mock
 
 from fastloss.engine import scan
@@ -19,6 +20,7 @@ def shortcuts():
             (factor, "factor_pays", lambda *_: True),
             (pruning, "_plane_cost", lambda *_: 0.001),
             (pruning, "_PASS_COST", 0),
+            (import_module("fastloss.analysis.sweep"), "_LEAST_SPARED", 0),
             (preprocessing, "DIRECT_ROWS", 100),
         ]:
             stack.enter_context(mock.patch.object(module, name, value))

@@ -7,8 +7,8 @@ from pytest import approx
 import fastloss as fl
 
 from . import forcing
-from .exact import assert_promised
-from .examples import CONVEX, LOSSES, RULE, TWO_SIDED, awkward, deliveries, divisible
+from .exact import assert_promised, score_range
+from .examples import CONVEX, LOSSES, RULE, SHAPES, TWO_SIDED, awkward, deliveries, divisible
 
 
 @pytest.mark.parametrize("loss", LOSSES)
@@ -39,6 +39,22 @@ def test_the_minimum_is_exact_off_the_grid(loss, rows):
     assert fl.slope(orders, below, loss).left[1] < 0 < fl.slope(orders, above, loss).right[1]
     assert result.best_loss == approx(fl.evaluate(orders, at, loss), rel=1e-13)
     assert result.best_interval == (result.best_value, result.best_value)
+
+
+@pytest.mark.parametrize("loss", CONVEX)
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("name", ["x2", "intercept"])
+def test_a_wide_table_sweeps_as_it_does_without_narrowing(loss, shape, name):
+    X, y, weights = awkward(shape, 300, 9, np.random.default_rng(5))
+    orders = fl.Dataset(X, y := divisible(y, loss))
+    plain = fl.sweep(orders, weights, name, loss)
+    with forcing.shortcuts():
+        narrow = fl.sweep(orders, weights, name, loss, plain.values)
+    values = [narrow.best_value, plain.best_value, plain.values[40]]
+    ours, theirs, other = fl.grid(orders, weights, {name: values})
+    assert_promised(narrow.best_loss, X, y, ours, loss)
+    assert_promised(narrow.losses[40], X, y, other, loss)
+    assert score_range(X, y, ours, loss)[0] <= score_range(X, y, theirs, loss)[1]
 
 
 def test_a_crowded_cell_stays_accurate():

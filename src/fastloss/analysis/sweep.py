@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 _DEFAULT_VALUES = 201
 _MOST_SHOWN = 11
+_LEAST_SPARED = 100_000  # values a pass
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -120,7 +121,7 @@ def sweep(
     if values is not None:
         values = axis_values(values, name, orders.schema.terms).copy()
     given, named = orders, Weights.of(orders.schema, one)
-    if orders.schema.categories:
+    if orders.schema.categories or _narrowing_pays(orders, parsed):
         orders, one, column = _narrowed(orders, one, column, parsed, threads)
     is_exact = parsed.is_convex or values is None
     if is_exact:
@@ -139,12 +140,17 @@ def sweep(
     return Sweep(name, loss, values, losses, middle, least, (low, high), named, given, is_exact)
 
 
+def _narrowing_pays(orders: Orders, loss: Loss) -> bool:
+    """Whether a copy of two columns spares the passes more than it costs. A step needs all the columns anyway."""
+    spared = orders.rough_rows * (orders.schema.terms - 4)
+    return loss.is_convex and orders.pass_cost == 0 and spared > _LEAST_SPARED
+
+
 def _narrowed(orders: Orders, one: Floats, column: int, loss: Loss, threads: int | None) -> tuple[Orders, Floats, int]:
-    """The same question on orders without categories."""
+    """The same question on orders whose frozen weights have moved into the target."""
     moving = np.array([column])
-    keeps_target = orders.pass_cost > 0 or dwarfs_what_is_left(
-        orders, one, moving
-    )  # it slows only passes that are free
+    # Keeping the target slows only passes that are free.
+    keeps_target = orders.pass_cost > 0 or dwarfs_what_is_left(orders, one, moving)
     narrow = Narrowed(orders, loss, one, moving, keeps_target)
     weights = narrow.sets(one[None, narrow.kept], one[-1:])[0]
     column = len(weights) - 1 if column == len(one) - 1 else int(narrow.kept.searchsorted(column))
