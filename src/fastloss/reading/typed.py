@@ -24,9 +24,11 @@ def _chunk_rows(request: Request) -> int:
     return max(1024, _CHUNK_VALUES // max(1, len(request.columns)))
 
 
-def _as_chunks(batches: Iterable[Any], names: Mapping[str, str], first_row: int, request: Request) -> Iterator[Load]:
+def _as_chunks(
+    batches: Iterable[Any], names: Mapping[str, str], first_row: int, request: Request, scale: int = 1
+) -> Iterator[Load]:
     """`names` maps the user's names to the batches' own."""
-    size = _chunk_rows(request)
+    size = scale * _chunk_rows(request)
     for batch in batches:
         for start in range(0, batch.num_rows, size):
             rows = batch.slice(start, size)
@@ -151,4 +153,6 @@ class Frame(Piece):
                 raise fault.at(f"{self.name}, row {fault.row}") from None
             is_scattered = any(column.num_chunks > 1 + table.num_rows // 4096 for column in table.columns)
             self._table, self._arrow = None, table.combine_chunks() if is_scattered else table
-        return _as_chunks(self._arrow.to_batches(), {name: name for name in places}, 0, request)
+        # Each chunk looks up all its levels, so a long frame with categories gets longer chunks.
+        scale = max(1, min(self._arrow.num_rows // (8 * _chunk_rows(request)), 8)) if request.categorical else 1
+        return _as_chunks(self._arrow.to_batches(), {name: name for name in places}, 0, request, scale)
