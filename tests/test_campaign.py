@@ -58,6 +58,7 @@ def test_realistic_tables(seed):
         pytest.param(2403, "early:6.0+late:0.6000000000000001", id="lifted rows kept the steps short in a dead zone"),
         pytest.param(2621, "huber:0.005", id="a heavy row of scale 0 hid that its level was light"),
         pytest.param(2690, "max", id="with slopes of timestamps and of a heavy tail, the solver diverged"),
+        pytest.param(2705, "early+4*late+6*late:1.0", id="two heavy rows shared a level"),
     ],
 )
 def test_realistic_tables_that_were_once_refused(seed, loss):

@@ -42,6 +42,8 @@ _RETRIES = (
     _Retry(is_bold=False),
     _Retry(is_bold=False, proximal_c=1e-8),
 )
+# Only one heavy row can lead a level (csrc/cholesky.pxi), so any others there must be far less stiff.
+_LAST_RESORTS = tuple(_Retry(is_bold, proximal_c=each) for each in (1e-6, 1e-4) for is_bold in (True, False))
 
 
 def propose(problem: Problem, loss: Loss) -> Proposals:
@@ -52,7 +54,8 @@ def propose(problem: Problem, loss: Loss) -> Proposals:
     best.run(EXACT)
     verdict = yield (proposal := proposal_of(problem, best, Dual(best.program.anchor)))
     whole, mean_weight, least, anchor = best.program, best.units.weight, verdict.loss, proposal.weights
-    for retry in _AFTER_A_STALL + _RETRIES if best.has_stalled else _RETRIES + _AFTER_A_STALL:
+    retries = _AFTER_A_STALL + _RETRIES if best.has_stalled else _RETRIES + _AFTER_A_STALL
+    for retry in retries + _LAST_RESORTS:
         program, scale = whole._replace(anchor=anchor, basis=best.aligned_basis()), 1.0
         if retry.lifts_light_rows:
             scale = min(max(10 * best.mean_multiplier, 1e-12), 1)
