@@ -27,10 +27,10 @@ test-large: .venv/with-test
 
 campaign: .venv/with-test
 	$(BIN)/python -m tests.campaign 0 140000
-	OMP_NUM_THREADS=1 $(BIN)/python -m tests.realistic 0 3000
 	for first in 0 100000 130000; do $(BIN)/python -m tests.bounded small $$first 3000 || exit; done
 	for first in 0 100000 130000; do $(BIN)/python -m tests.bounded stepped $$first 500 || exit; done
 	for first in 0 2000 2600; do OMP_NUM_THREADS=1 $(BIN)/python -m tests.bounded realistic $$first 30 || exit; done
+	OMP_NUM_THREADS=1 $(BIN)/python -m tests.realistic 0 3000
 
 # The suite under other compilers, CPUs and versions: see scripts/portability.sh.
 sanitize test-clang test-lanes test-arm test-old-cpu test-oldest: .venv/with-test
