@@ -32,6 +32,7 @@ emulated() {
 case $mode in
 sanitize)
     checks="-fsanitize=address,undefined -fno-sanitize-recover=all"
+    sed -i 's/"-O3"/"-O1"/' setup.py  # with the checks, unrolling the tile's copies takes half an hour
     build CFLAGS="$checks -fno-wrapv" LDFLAGS="$checks"
     export LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)"
     export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
