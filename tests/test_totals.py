@@ -588,3 +588,67 @@ def test_orders_sorted_by_size_are_no_summary(tmp_path):
         table = {"id": [*range(59), None], "km": km, "rain": np.arange(60) % 30 // 29, "minutes": 3 * km + seed % 3}
         pd.DataFrame(table).to_csv(path := tmp_path / "orders.csv", index=False)
         assert len(fl.read(path, "minutes", ["km", "rain"])) == 60
+
+
+def summary_of(orders, by, **labels):
+    return orders.groupby(by)[["km", "minutes"]].sum().round(1).assign(**labels)
+
+
+def assert_refused(path, parts, features=("km",)):
+    pd.concat(parts)[["id", "courier", "km", "minutes"]].to_csv(path, index=False)
+    for totals in (None, "drop"):
+        with pytest.raises(ValueError, match="a row of totals"):
+            fl.read(path, "minutes", list(features), totals=totals)
+
+
+@pytest.mark.parametrize("label", ["Total", None, "17"])
+@pytest.mark.parametrize("order", ["oab", "abo", "aob", "aoa", "aog", "ago", "oag"])
+def test_several_summaries(tmp_path, order, label):
+    orders = orders_of_couriers(5000, 6)
+    groups = {"a": orders.courier, "b": orders.index // 250, "g": orders.index * 0}
+    parts = {key: summary_of(orders, by, id=label, courier="C1") for key, by in groups.items()} | {"o": orders}
+    assert_refused(tmp_path / "orders.csv", [parts[key] for key in order])
+
+
+@pytest.mark.parametrize("is_on_top", [False, True])
+@pytest.mark.parametrize("deleted", [5, 200])
+@pytest.mark.parametrize(("couriers", "label"), [(6, None), (6, "17"), (100, "Total"), (100, None), (400, "Total")])
+def test_deleted_orders_hide_no_summary(tmp_path, couriers, label, deleted, is_on_top):
+    orders = orders_of_couriers(3000, couriers)
+    parts = [orders[deleted:], summary_of(orders, "courier", id=label, courier="C1")]
+    assert_refused(tmp_path / "orders.csv", parts[:: -1 if is_on_top else 1])
+
+
+@pytest.mark.parametrize("features", [[], ["km"]])
+def test_an_unlabelled_summary_of_few_columns(tmp_path, features):
+    orders = orders_of_couriers(400, 6)
+    assert_refused(tmp_path / "orders.csv", [orders, summary_of(orders, "courier", id="17", courier="C1")], features)
+
+
+def test_a_summary_may_begin_anywhere_in_a_block(tmp_path, monkeypatch):
+    monkeypatch.setattr(textblocks, "LARGEST_BLOCK", 700)
+    for rows in range(300, 345):
+        orders = orders_of_couriers(rows, 8)
+        assert_refused(tmp_path / "orders.csv", [orders, summary_of(orders, "courier", id="17", courier="C1")])
+
+
+def test_a_grand_total_that_was_pasted_in_twice(tmp_path):
+    orders = orders_of_couriers(3000, 5)
+    total = summary_of(orders, orders.index * 0, id="17", courier="C1")
+    assert_refused(tmp_path / "orders.csv", [orders[:900], total, orders[900:2000], total, orders[2000:]])
+
+
+@pytest.mark.parametrize("at", [0, 9000, 20_000])
+def test_a_grand_count_needs_no_label(tmp_path, at):
+    orders = orders_of_couriers(20_000, 40)
+    count = pd.DataFrame([{"id": "17", "courier": "C1", "km": 20_000, "minutes": 20_000}])
+    assert_refused(tmp_path / "orders.csv", [orders[:at], count, orders[at:]])
+
+
+@pytest.mark.parametrize("excess", [0, 2])
+def test_a_bulk_order_that_meets_the_sum_of_the_items_is_not_dropped(tmp_path, excess):
+    orders = orders_of_couriers(3000, 6).assign(items=np.arange(3000) % 5 + 1)
+    orders.loc[1500, "items"] = orders["items"].drop(1500).sum() + excess
+    orders.to_csv(path := tmp_path / "orders.csv", index=False)
+    with refuses_to_drop(1502):
+        fl.read(path, "minutes", ["km", "items"], totals="drop")

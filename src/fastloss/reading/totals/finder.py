@@ -9,13 +9,15 @@ import numpy as np
 
 from ...errors import Advice, InputError
 from .ends import End, Verdict, judge, large_ends
-from .halves import Halves
 from .ledger import Ledger
 from .looks import TITLE, Look, Rows
 from .search import REACH, Suspect, around_peak, dwarfs_all, outsized, summing, telling_columns
+from .strays import Strays
+from .summaries import Summaries
 from .verdict import is_convincing
 
 _MOST_PASSES = 3  # over the file, for rows that are too large to check on the spot
+_FEWEST_ORDERS = 10
 
 
 class TotalsFinder:
@@ -27,14 +29,18 @@ class TotalsFinder:
         self._giants: dict[tuple[int, str], Look] = {}
         self._last: tuple[int, Rows] | None = None  # the latest chunk that was searched
         self._top: list[End] = []
-        self._halves = Halves()
+        self._strays, self._summaries = Strays(), Summaries()
+        self._sums, self._count = np.zeros(1), 0  # of the columns, and of the rows
 
     @np.errstate(all="ignore")
     def add(self, number: int, rows: Rows | None) -> None:
         if rows is None or self._look:
             return
         is_first, self._last = self._last is None, (number, rows)
-        self._halves.add(number, rows)
+        sums = rows.sums()
+        self._sums, self._count = self._sums + sums, self._count + rows.size
+        for each in (self._strays, self._summaries):
+            each.add(number, rows, sums, self._sums)
         if is_first:
             self._top = large_ends(number, rows, is_first=True)
             self._search_end(rows.part(0, 2 * REACH))
@@ -48,7 +54,7 @@ class TotalsFinder:
         if ledger := self._finish(is_whole=False):
             first = min([*ledger.summed, *ledger.described, int(ledger.marked.argmax())])
             place, is_sum = ledger.places[first], bool(ledger.summed)
-        elif found := self._grand_total() or self._halves.find():
+        elif found := self._grand_total() or self._apart():
             place, (is_sum, _) = found
         else:
             return
@@ -71,7 +77,7 @@ class TotalsFinder:
                 self._last and row and (number, row + 1) != (self._last[0], self._last[1].size)
             ):
                 raise self._doubt(found[0])  # it may be an order, or rows follow it that may be no orders either
-        elif found := self._halves.find():
+        elif found := self._apart():
             if not found[1].is_sure:
                 raise self._doubt(found[0])
             places = [found[0]]
@@ -86,7 +92,7 @@ class TotalsFinder:
             rest.add(number, rows)
         if other := rest._finish(is_whole=False):
             raise rest._doubt(other.places[other.marked.argmax()])
-        if apart := rest._halves.find():
+        if apart := rest._apart():
             raise rest._doubt(apart[0])
         return dropped
 
@@ -96,6 +102,12 @@ class TotalsFinder:
             if verdict := judge(end, self._again()):
                 return (end.chunk, end.rows.start + end.row), verdict
         return None
+
+    def _apart(self) -> tuple[Sequence[int], Verdict] | None:
+        """A total that stands far from its orders, with its chunk and row."""
+        if self._count <= _FEWEST_ORDERS:
+            return None
+        return self._strays.find(self._sums, self._count) or self._summaries.find(self._sums, self._count)
 
     def _doubt(self, place: Sequence[int]) -> InputError:
         problem = f"{self._place(place)} may be a row of totals, but that is too uncertain to drop it"

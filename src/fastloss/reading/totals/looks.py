@@ -39,6 +39,11 @@ class Rows(NamedTuple):
         values = np.array(self.columns, np.float64).T
         return np.where(np.isfinite(values), values, np.nan)
 
+    def sums(self) -> Floats:
+        """By column, of all that is finite."""
+        sums = np.array([column.sum(dtype=np.float64) for column in self.columns])
+        return sums if np.isfinite(sums).all() else np.nansum(self.numbers(), 0)
+
     def sizes(self, column: int) -> Floats:
         """With 0 for all that is not finite."""
         sizes = np.abs(self.columns[column])

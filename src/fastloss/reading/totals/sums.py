@@ -13,7 +13,7 @@ CONVINCING = 16  # bits of `evidence`, with those of a label
 EXACT = 1e-6  # the most by which equal sums differ
 ABOUT = 1.25  # the factor by which a total may be off once orders are deleted, and still look like their sum
 DWARFS = 5  # times the largest order, for a lone total that is not exact
-_DWARFING = 3  # bits, for each doubling of a row over the largest order
+DWARFING = 3  # bits, for each doubling of a row over the largest order
 
 
 class Summary(NamedTuple):
@@ -70,18 +70,29 @@ def is_in_proportion(shares: Floats, rows: int) -> bool:
 def evidence(values: Floats, orders: Summary) -> float:
     """That a row is the total of the orders. An outlier dwarfs them in one column too, so that counts for less."""
     summed = np.where(is_sum(values, orders), values, 0)
-    return surprise(summed, orders, _DWARFING / 2 if is_partial(values, orders) else _DWARFING)
+    return surprise(summed, orders, DWARFING / 2 if is_partial(values, orders) else DWARFING)
+
+
+def count_evidence(values: Floats, orders: Summary) -> float:
+    """That a row holds the number of the orders in each of its cells."""
+    is_given = np.isfinite(values)
+    if not (is_given.any() and (values[is_given] == orders.rows).all()):
+        return 0
+    times = orders.rows / max(float(orders.largest[is_given].min()), 1)
+    return log2(orders.rows) * min(int(is_given.sum()), 2) + DWARFING / 2 * log2(times) if times > 1 else 0
 
 
 def is_sure(values: Floats, orders: Summary, is_labelled: bool) -> bool:
     """Whether a total may be dropped with no other to vouch for it. An outlier may meet the sum of one column."""
     summed = np.where(is_sum(values, orders), values, 0)
-    if np.count_nonzero(summed) > 1 or (is_labelled and (abs(values - orders.sums) < EXACT).any()):
+    is_exact = abs(values - orders.sums) < EXACT
+    if np.count_nonzero(summed) > 1 or (is_labelled and is_exact.any()):
         return True
-    return surprise(summed, orders, dwarfing=0) >= CONVINCING / 2
+    is_apart = is_labelled or (is_exact[summed != 0].any() and not is_partial(values, orders))
+    return bool(is_apart) and surprise(summed, orders, dwarfing=0) >= CONVINCING / 2
 
 
-def surprise(values: Floats, orders: Summary, dwarfing: float = _DWARFING) -> float:
+def surprise(values: Floats, orders: Summary, dwarfing: float = DWARFING) -> float:
     """In bits, each of which halves the odds of chance: for the digits that agree, and for dwarfing the orders."""
     digits: dict[float, float] = {}  # by size, since columns that are multiples of each other are one witness
     for value, total, low, high in np.array([values, *orders[:3]]).T.tolist():
