@@ -179,3 +179,23 @@ def test_outside_has_no_slope(five):
 def test_a_slope_from_one_light_row_is_not_flat():
     orders = fl.Dataset([0, 0, 1], [0, 2, 100], sample_weight=[1, 1, 1e-30])
     assert fl.sweep(orders, [0, 1], "x0", "mae").best_interval == (99, 99)
+
+
+@pytest.mark.parametrize(("loss", "interval"), [("early", (-math.inf, -3)), ("late", (5, math.inf))])
+def test_a_one_sided_loss_beside_a_huge_feature(loss, interval):
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, 9, 12_000).astype(float)
+    y = x + rng.integers(-4, 5, len(x))
+    x[17] = 1e12
+    found = fl.sweep(fl.Dataset(x, y, intercept=False), [1], "x0", loss)
+    assert found.best_interval == interval
+    assert found.best_loss == approx(np.maximum(y[x == 0] * (1 if loss == "late" else -1), 0).sum() / len(y))
+
+
+@pytest.mark.parametrize(("loss", "tiny"), [("quantile:0.9", 1e-300), ("quantile:0.9", 5e-324), ("late:2", 5e-324)])
+def test_a_vanishing_feature_gives_no_warning(loss, tiny):
+    for seed in range(10):
+        x, y = np.random.default_rng(seed).integers(-2, 9, (2, 15)) * [[1e6], [1.0]]
+        x[3] = tiny
+        found = fl.sweep(fl.Dataset(x, y), [0, 8], "x0", loss)
+        assert found.best_loss <= found.losses.min() * (1 + 1e-12)

@@ -31,7 +31,7 @@ def first_anchor(problem: Problem, loss: Loss, sample: Block) -> tuple[Floats, U
         x = few.weight_column(column)
         with np.errstate(all="ignore"):
             moves = (np.array(loss.breakpoints)[:, None] - kernel.active.misses(few, anchor)[0]) / x
-        moves = np.sort(moves[np.abs(moves * problem.sizes[column]) < 1e6 * miss])
+            moves = np.sort(moves[np.abs(moves * problem.sizes[column]) < 1e6 * miss])
         moves = np.concatenate([[0], moves[:4], moves[4 : -4 : 1 + len(moves) // 32], moves[-4:]])
         sets = with_values(anchor, column, anchor[column] + moves)
         anchor = sets[kernel.active.score(few, sets, loss).argmin()]

@@ -51,7 +51,7 @@ def bottom(problem: Problem, column: int, loss: Loss) -> tuple[float, float, flo
     if loss.charges_every_miss:
         reaches[np.isinf(reaches)] = 0
     ends = value + reaches
-    for side in np.flatnonzero(64 * np.abs(ends) < np.abs(reaches)):  # that sum cancelled, so measure from close by
+    for side in np.flatnonzero(np.abs(ends) < np.abs(reaches) / 64):  # that sum cancelled, so measure from close by
         close_by = ends[side] - reaches[side] * 2.0**-26
         ends[side] = close_by + reaches_from(close_by)[side]
     return float(ends[0]), float(ends[1]), least

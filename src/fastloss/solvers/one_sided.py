@@ -11,10 +11,11 @@ from .. import kernel
 from ..engine.block import Block, Floats
 from ..engine.scan import Operation
 from ..losses import Loss
+from .dual import Dual, Proposal
 from .problem import Problem
 
 
-def free_of_charge(problem: Problem, loss: Loss) -> Floats | None:
+def free_of_charge(problem: Problem, loss: Loss) -> Proposal | None:
     """Weights under which the first free one leaves no row that it moves with any loss, if it can."""
     column, weights = int(problem.columns[0]), problem.start.copy()
     weights[problem.columns] = 0
@@ -23,7 +24,13 @@ def free_of_charge(problem: Problem, loss: Loss) -> Floats | None:
     operation = Operation(partial(_limits, weights, column, side, edge), np.maximum, 200, most_rows=1 << 15)
     low, high = problem.orders.scan([operation], problem.threads)[0] * [1, -1]
     weights[column] = low if low > -math.inf else high
-    return weights if low <= high and math.isfinite(weights[column]) else None
+    if not (low <= high and math.isfinite(weights[column])):
+        return None
+    # The multipliers are taken further in, since the last row lies on its kink here and could get either slope.
+    reach = max(abs(weights[column]), problem.least_misses / problem.sizes[column])
+    inside = weights.copy()
+    inside[column] = np.clip(0.5 * (low + high), weights[column] - reach, weights[column] + reach)
+    return Proposal(weights, Dual(inside))
 
 
 def _limits(weights: Floats, column: int, side: int, edge: float, block: Block) -> Floats:

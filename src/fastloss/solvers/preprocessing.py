@@ -22,8 +22,8 @@ def propose(problem: Problem, loss: Loss) -> Proposals:
     if problem.may_fit_exactly:
         weights = least_squares(problem)
         yield Proposal(weights, Dual(weights))
-    if loss.is_one_sided and (beyond := free_of_charge(problem, loss)) is not None:
-        yield Proposal(beyond, Dual(beyond))
+    if loss.is_one_sided and (beyond := free_of_charge(problem, loss)):
+        yield beyond
     if problem.orders.tally.rows > max(DIRECT_ROWS, 20 * problem.basis.rank):
         if may_be_tame := tame.is_worth_a_try(problem):
             yield from (newton if problem.basis.levels else tame).propose(problem, loss)

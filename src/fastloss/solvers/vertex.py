@@ -80,7 +80,8 @@ def _walk_to_a_corner(
     while len(free):
         rates = table @ free[0]
         rates[np.abs(rates) <= 1e-7 * lengths] = np.nan
-        steps = (knots[:, None] - kernel.active.misses(solver.program.rows, weights)[0]) / rates
+        with np.errstate(over="ignore"):
+            steps = (knots[:, None] - kernel.active.misses(solver.program.rows, weights)[0]) / rates
         if np.isnan(steps).all():
             break
         term, row = np.unravel_index(np.nanargmin(np.abs(steps)), steps.shape)
