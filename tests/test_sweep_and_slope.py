@@ -195,7 +195,7 @@ def test_a_one_sided_loss_beside_a_huge_feature(loss, interval):
 @pytest.mark.parametrize(("loss", "tiny"), [("quantile:0.9", 1e-300), ("quantile:0.9", 5e-324), ("late:2", 5e-324)])
 def test_a_vanishing_feature_gives_no_warning(loss, tiny):
     for seed in range(10):
-        x, y = np.random.default_rng(seed).integers(-2, 9, (2, 15)) * [[1e6], [1.0]]
+        x, y = np.random.default_rng(seed).integers(-2, 9, (2, 15)) * [[1e9], [1.0]]
         x[3] = tiny
         found = fl.sweep(fl.Dataset(x, y), [0, 8], "x0", loss)
         assert found.best_loss <= found.losses.min() * (1 + 1e-12)
