@@ -61,12 +61,12 @@ class _End:
             if not (total > 0 and np.nansum(values) > total * max(_LEAST_PART, 1.08 * most / count)):
                 continue
             running = np.nan_to_num(values, posinf=0, neginf=0).cumsum(dtype=np.float64)
-            yield int(abs(running - total / 2).argmin()) + 1
             # The likeliest change of mean, were the sizes exponential.
             inside, outside = np.arange(1, most + 1), count - np.arange(1, most + 1)
             means, others = running / inside, (total - running) / outside
             costs = np.where((means > others) & (others > 0), inside * np.log(means) + outside * np.log(others), np.inf)
-            yield int(costs.argmin()) + 1
+            edges = int(abs(running - total / 2).argmin()), int(costs.argmin())
+            yield from (at + 1 for at in edges if means[at] > _LARGER * others[at] and running[at] > total / 5)
 
     def sums(self, length: int) -> Floats:
         return self.rows.part(0, length).sums()
