@@ -68,7 +68,8 @@ class Case(NamedTuple):
         # The levels of a slope share one bound, so the weight of its smallest meets the scales of its largest.
         shared = most[-1 - sum(count for count, *_ in self.slopes) : -1]
         spread = np.ptp(shared[np.isfinite(shared)]) if np.isfinite(shared).any() else 0
-        return max(weights, slopes, most[-1] + spread) > 278
+        of_levels = np.abs(self.weights[-1 - len(shared) : -1]).max(initial=1)  # of empty ones too
+        return max(weights, slopes, most[-1] + spread, np.log10(of_levels) + shared.max(initial=0)) > 278
 
     def range(self, weights):
         return score_range(self.X, self.y, weights, self.loss, self.sample_weight, self.features)

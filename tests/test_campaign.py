@@ -20,6 +20,7 @@ ONCE_FAILED = {
     131546: "the loose bound of a narrowed column made QR take it for zero",
     131572: "likewise, in a copy",
     131653: "the length of a fit of zero overflowed",
+    136532: "an outlier among the few rows that moved threw the start too far off",
 }
 
 

@@ -26,6 +26,8 @@ class _Retry(NamedTuple):
     keeps_own_weights: bool = False
     # This bounds the stiffness of rows on kinks, beside which a direction of very slight slope can be lost.
     proximal_c: float = 0
+    # A wild outlier can throw least squares far off unnoticed, if the free weights move only a few of the rows.
+    starts_from_zero: bool = False
     mu: float = 0.3
 
 
@@ -42,8 +44,11 @@ _RETRIES = (
     _Retry(is_bold=False),
     _Retry(is_bold=False, proximal_c=1e-8),
 )
-# Only one heavy row can lead a level (csrc/cholesky.pxi), so any others there must be far less stiff.
-_LAST_RESORTS = tuple(_Retry(is_bold, proximal_c=each) for each in (1e-6, 1e-4) for is_bold in (True, False))
+_LAST_RESORTS = (
+    # Only one heavy row can lead a level (csrc/cholesky.pxi), so any others there must be far less stiff.
+    *(_Retry(is_bold, proximal_c=each) for each in (1e-6, 1e-4) for is_bold in (True, False)),
+    _Retry(is_bold=False, starts_from_zero=True),
+)
 
 
 def propose(problem: Problem, loss: Loss) -> Proposals:
@@ -56,6 +61,9 @@ def propose(problem: Problem, loss: Loss) -> Proposals:
     whole, mean_weight, least, anchor = best.program, best.units.weight, verdict.loss, proposal.weights
     retries = _AFTER_A_STALL + _RETRIES if best.has_stalled else _RETRIES + _AFTER_A_STALL
     for retry in retries + _LAST_RESORTS:
+        if retry.starts_from_zero:
+            anchor = problem.start.copy()
+            anchor[problem.columns] = 0
         program, scale = whole._replace(anchor=anchor, basis=best.aligned_basis()), 1.0
         if retry.lifts_light_rows:
             scale = min(max(10 * best.mean_multiplier, 1e-12), 1)
