@@ -252,3 +252,10 @@ def test_blas_has_one_thread_in_a_fit_and_its_own_count_after(five, monkeypatch)
             pytest.skip("this NumPy has no BLAS of its own with two threads")
         fl.fit(five, "mae", threads=1)
         assert (during, counts()) == ([{1}], {2})
+
+
+def test_a_huge_weight_on_a_weightless_row_excuses_no_loss():
+    orders = fl.Dataset([0] * 20 + [1], [*range(20), 0], sample_weight=[1] * 20 + [1e-40])
+    weights = np.array([1e18, 3.0])
+    verdict = certify(orders, parse_loss("mae"), np.arange(2), Proposal(weights, Dual(weights)), np.inf, 1, True)
+    assert verdict.gap is None

@@ -116,9 +116,12 @@ def certify(
 
 def _coarse_allowance(orders: Orders, loss: Loss, weights: Floats, threads: int | None) -> float:
     """What rounding could do to the loss if every row lay at its steepest part."""
-    largest = kernel.active.miss_bound(weights[None], column_bounds(orders, threads))
-    rounding = 4 * kernel.active.rounding_rate(orders.schema.terms) * largest
-    return rounding * loss.steepness(rounding * rounding) * orders.mean_reweighting
+    bounds, rate = column_bounds(orders, threads), 4 * kernel.active.rounding_rate(orders.schema.terms)
+    largest = usual = kernel.active.miss_bound(weights[None], bounds)
+    if loss.is_mean:  # a huge weight that only light rows meet must not excuse the others
+        masses = column_masses(orders, 0, threads) / (orders.tally.weight * orders.mean_reweighting)
+        usual = min(largest, float(np.abs(weights) @ masses + bounds[len(weights) - 1]))
+    return rate * usual * loss.steepness(rate * largest * rate * largest) * orders.mean_reweighting
 
 
 def _is_negligible(excess: Floats, orders: Orders, loss: Loss, free: Ints, sums: _Sums, threads: int | None) -> bool:
