@@ -60,6 +60,8 @@ def test_realistic_tables(seed):
         pytest.param(2621, "huber:0.005", id="a heavy row of scale 0 hid that its level was light"),
         pytest.param(2690, "max", id="with slopes of timestamps and of a heavy tail, the solver diverged"),
         pytest.param(2705, "early+4*late+6*late:1.0", id="two heavy rows shared a level"),
+        pytest.param(2766, "quantile:0.01", id="the weight of a column of weightless rows was flung far"),
+        pytest.param(2779, "early+4*late+6*late:1.0", id="a slight slope lasted for ten million ordinary misses"),
     ],
 )
 def test_realistic_tables_that_were_once_refused(seed, loss):

@@ -11,7 +11,7 @@ from ..losses import Loss
 from .anchor import first_anchor, units_at
 from .certificate import Proposals
 from .dual import Dual, Proposal
-from .interior import EXACT, Program, Solver
+from .interior import EXACT, Program, Solver, Units
 from .problem import Problem
 from .sample import draw_sample
 from .vertex import exact_weights
@@ -28,6 +28,8 @@ class _Retry(NamedTuple):
     proximal_c: float = 0
     # A wild outlier can throw least squares far off unnoticed, if the free weights move only a few of the rows.
     starts_from_zero: bool = False
+    # Of ordinary misses, as the unit. A slight slope along a near copy may last until it meets an outlier.
+    stride: float = 1
     mu: float = 0.3
 
 
@@ -48,6 +50,9 @@ _LAST_RESORTS = (
     # Only one heavy row can lead a level (csrc/cholesky.pxi), so any others there must be far less stiff.
     *(_Retry(is_bold, proximal_c=each) for each in (1e-6, 1e-4) for is_bold in (True, False)),
     _Retry(is_bold=False, starts_from_zero=True),
+    # The barrier flings the weight of a number that only weightless rows have.
+    _Retry(is_bold=False, starts_from_zero=True, keeps_own_weights=True),
+    _Retry(is_bold=False, stride=1e7),
 )
 
 
@@ -69,7 +74,8 @@ def propose(problem: Problem, loss: Loss) -> Proposals:
             scale = min(max(10 * best.mean_multiplier, 1e-12), 1)
         if retry.keeps_own_weights:
             program = program._replace(weights=whole.weights * (whole.weights > 1e-16 * mean_weight))
-        units = units_at(problem, loss, every_row, anchor)._replace(weight=mean_weight * scale)
+        miss = retry.stride * units_at(problem, loss, every_row, anchor).miss
+        units = Units.of(loss.terms, miss, mean_weight * scale)
         solver = Solver(
             program,
             units,
