@@ -49,6 +49,7 @@ _RETRIES = (
 _LAST_RESORTS = (
     # Only one heavy row can lead a level (csrc/cholesky.pxi), so any others there must be far less stiff.
     *(_Retry(is_bold, proximal_c=each) for each in (1e-6, 1e-4) for is_bold in (True, False)),
+    *(_Retry(is_bold=True, proximal_c=each, mu=1e-5) for each in (1e-7, 1e-8)),
     _Retry(is_bold=False, starts_from_zero=True),
     # The barrier flings the weight of a number that only weightless rows have.
     _Retry(is_bold=False, starts_from_zero=True, keeps_own_weights=True),
