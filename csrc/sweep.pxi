@@ -46,6 +46,13 @@ cdef inline void correct_places(Placed* rows, size row, const double* edges, siz
             place(rows, row + lane, find_cell(edges, count, rows.kinks[row + lane]), edges)
 
 
+cdef inline vec loss_beyond(const Term* term, vec t, vec onward) noexcept nogil:
+    """At a cell's edge, on the arm of the V that leads `onward`. Rounding may put the edge on the other arm, whose
+    loss the running sums would carry to every value beyond.
+    """
+    return vmax(term_slope(term, choose(less(splat(0), vabs(onward)), onward, t)) * t, splat(0))
+
+
 cdef void drop_in_cells(
     Table batch, const Term* term, const double* weights, size column, const double* edges, size count,
     double* recent, double* cells, uint8_t* adds
@@ -77,8 +84,8 @@ cdef void drop_in_cells(
         x, weight = column_or_one(batch, row, column), row_weights(batch, row)
         above = vfma(load(rows.upper_edges + row), x, load(r + row))
         below = vfma(load(rows.lower_edges + row), x, load(r + row))
-        store(sums[UP_LOSS] + row, weight * (term_slope(term, above) * above))
-        store(sums[DOWN_LOSS] + row, weight * (term_slope(term, below) * below))
+        store(sums[UP_LOSS] + row, weight * loss_beyond(term, above, x))
+        store(sums[DOWN_LOSS] + row, weight * loss_beyond(term, below, -x))
         store(sums[UP_SLOPE] + row, weight * (term_slope(term, x) * x))
         store(sums[DOWN_SLOPE] + row, weight * (term_slope(term, -x) * -x))
         row += LANES

@@ -12,6 +12,7 @@ ONCE_FAILED = {
     7133: "a direction of slope 1e-7 was lost in Cholesky's method",
     12272: "under a one-sided loss, the minimum lay millions of misses away",
     14689: "beside a very faint curvature, the proximal term alone did not converge",
+    37477: "a kink on a cell's edge left its rounding in the losses of all the values beyond",
     68842: "an end of a wide flat bottom lost its digits, being measured from the middle",
     102867: "under a curved loss, a wild outlier in a row that no free weight moves swamped the others",
     104584: "with categories, an ordinary table was refused",
