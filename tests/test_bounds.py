@@ -138,6 +138,27 @@ def test_each_way_out_of_a_stall_reaches_the_minimum(settings, loss, monkeypatch
     assert rounds <= 4 or settings["_QUICK_ROUNDS"] == INF
 
 
+def test_walls_settle_the_largest_miss_in_a_few_rounds(monkeypatch):
+    rng = np.random.default_rng(0)
+    zone, km = rng.integers(300, size=1500), rng.gamma(2, 2, 1500)
+    frame = {"zone": zone, "km": km, "minutes": (3 + rng.normal(size=300)[zone]) * km + rng.normal(0, 2, 1500)}
+    orders = fl.read(frame, "minutes", ["km:zone"], categorical=["zone"])
+    bounds = np.sort(rng.normal(3, 2, (2, len(orders.names))), axis=0)
+    expected = bounded.fit_within(orders, "max", bounds)[0].loss
+    monkeypatch.setattr(pivoting, "_QUICK_ROUNDS_UNDER_MAX", 1)
+    found, rounds = bounded.fit_within(orders, "max", bounds)
+    assert found.loss == approx(expected, rel=1e-12)
+    assert rounds == 2
+
+
+@pytest.mark.parametrize("first", [120, campaign.CODED, campaign.SLOPED])
+def test_walls_under_max_on_awkward_tables(first, monkeypatch):
+    """In seed 137 they fling two collinear weights apart."""
+    monkeypatch.setattr(pivoting, "_QUICK_ROUNDS_UNDER_MAX", 1)
+    monkeypatch.setattr(campaign, "CONVEX", ["max"])
+    assert max(bounded.run_small(seed) for seed in range(first, first + 40)) > 1
+
+
 def test_the_certificate_takes_only_a_slope_that_presses_on_a_bound():
     orders, weights = fl.Dataset(np.empty((3, 0)), [4.0, 5, 6]), np.array([2.0])
 

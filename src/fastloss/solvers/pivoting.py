@@ -24,12 +24,13 @@ from ..engine.sampling import noise
 from ..losses import Loss
 from .bounds import Bounds
 from .certificate import Verdict, certify
-from .dual import Proposal
+from .dual import Dual, Proposal
 from .minimise import Solution, attempt, out_of_reach
 from .problem import Problem
 from .walls import nearly_best
 
 _QUICK_ROUNDS = 6  # after these, walls are cheaper than waiting
+_QUICK_ROUNDS_UNDER_MAX = 12  # where a round sees only the worst rows
 _PATIENCE_WITH_ALL = 2  # rounds in which the number of changes must reach a new low
 _PATIENCE_WITH_SOME = 30
 _SHARE = 0.6  # of the changes; cycles in many levels then break side by side
@@ -53,10 +54,12 @@ def minimise_within(whole: Problem, loss: Loss, bounds: Bounds, guess: Floats | 
     search = _Search(whole, loss, bounds)
     is_held = (bounds.low == bounds.high) | (guess is not None and bounds.touches(guess))
     start = bounds.clip(whole.start if guess is None else np.where(is_held, guess, whole.start))
-    search.pivot(start, is_held, _QUICK_ROUNDS if loss.is_mean else math.inf)
-    if search.proof is None and loss.is_mean:
-        start = nearly_best(whole, loss, bounds, search.best_weights)
-        search.pivot(start, bounds.touches(start), math.inf)
+    search.pivot(start, is_held, _QUICK_ROUNDS if loss.is_mean else _QUICK_ROUNDS_UNDER_MAX)
+    if search.proof is None:
+        start, is_held = nearly_best(whole, loss, bounds, search.best_weights)
+        if not loss.is_mean:  # a round may leave the weights with play outside, and yet give the dual that proves these
+            search.judge(Proposal(start, Dual(start)))
+        search.pivot(start, is_held, math.inf)
     (weights, *_), verdict = search.proof or search.last_resort()
     assert verdict.gap is not None
     presses = _is_clear(whole, verdict) & bounds.touches(weights) & _has_dual(verdict)
@@ -149,7 +152,7 @@ class _Search:
         if problem is whole and own.gap is not None and np.array_equal(weights, found):
             self.proof = _Judged(proposal._replace(weights=weights), own)
             return whole.free[:0], ends
-        verdict = self._judge(proposal._replace(weights=weights))
+        verdict = self.judge(proposal._replace(weights=weights))
         is_outside = (found != inside) & ~is_beside
         has_room = bounds.room_downhill(weights, verdict.excess) > 0
         leads_inward = is_held & has_room & (verdict.excess != 0) & _has_dual(own)
@@ -160,11 +163,11 @@ class _Search:
             self._join()
         if self.proof is None and not is_wrong.any():  # what is left is of the size of rounding
             if not np.array_equal(weights, inside):
-                self._judge(proposal._replace(weights=inside))
+                self.judge(proposal._replace(weights=inside))
             is_wrong = leads_inward | (found != inside)
         return np.flatnonzero(is_wrong), ends
 
-    def _judge(self, proposal: Proposal, is_last: bool = False) -> Verdict:
+    def judge(self, proposal: Proposal, is_last: bool = False) -> Verdict:
         seen = self._lowest.verdict.loss + self._lowest.verdict.allowance if self._lowest else math.inf
         verdict = self._certify(proposal, seen, is_last=is_last)
         if verdict.loss + verdict.allowance < seen:
@@ -178,11 +181,11 @@ class _Search:
         if self.proof or not low or not high or low.proposal.dual is high.proposal.dual:
             return
         if low.verdict.loss - low.verdict.allowance <= high.verdict.loss + high.verdict.allowance:
-            self._judge(high.proposal._replace(weights=low.proposal.weights))
+            self.judge(high.proposal._replace(weights=low.proposal.weights))
 
     def last_resort(self) -> _Judged:
         assert self._lowest is not None
-        self._judge(self._lowest.proposal, is_last=True)
+        self.judge(self._lowest.proposal, is_last=True)
         if self.proof is None:
             raise out_of_reach(self._loss)
         return self.proof

@@ -21,7 +21,7 @@ from .anchor import units_at
 from .basis import Basis
 from .bounds import Bounds
 from .guarded import MOST_VALUES
-from .interior import Program, Solver
+from .interior import Program, Solver, Units
 from .levels import Pattern
 from .problem import Problem
 from .sample import draw_sample
@@ -32,6 +32,7 @@ _NEXT_TO = 1e-7  # of an ordinary miss
 _FARTHEST = 1e8  # likewise; a bound beyond this is left out
 _PULL = 1e-5  # of a row's force, toward each wall: where the loss is level, the barrier would push weights away forever
 _FAINT = 1e-8
+_MOST_GROWTH = 1e3  # of the rounding: collinear weights may be flung far apart, and a fit would keep one there
 
 
 class _AsGiven(Basis):
@@ -48,11 +49,16 @@ class _AsGiven(Basis):
         return rows
 
 
-def nearly_best(problem: Problem, loss: Loss, bounds: Bounds, anchor: Floats) -> Floats:
-    """Weights near a mean's minimum within the bounds. Those that seem to be on a bound equal it."""
+def nearly_best(problem: Problem, loss: Loss, bounds: Bounds, anchor: Floats) -> tuple[Floats, NDArray[np.bool_]]:
+    """Weights near the minimum within the bounds. Also which to hold, and those equal their bounds."""
     sample = draw_sample(problem, max(MOST_VALUES / len(problem.orders.schema.columns), 400 * problem.basis.rank))
     rows, masses = sample.rows, sample.rows.row_weights() / sample.chances
-    units = units_at(problem, loss, rows, anchor)._replace(weight=masses.mean())
+    flips = np.ones(rows.rows)
+    if loss.is_mean:
+        units = units_at(problem, loss, rows, anchor)._replace(weight=masses.mean())
+    else:  # as in minimax.py, each row is a wall on either side
+        rows, flips = rows.take(np.tile(np.arange(rows.rows), 2)), np.append(flips, -flips)
+        masses, units = np.ones(rows.rows), Units(problem.score(anchor[None], loss)[0] or 1.0, 1 / rows.rows, 1)
     moving = problem.free[(problem.sizes[problem.free] > 0) & (bounds.low < bounds.high)[problem.free]]
     numbers = moving[moving >= rows.levels]
     columns, to_weights = _orthonormal(rows, masses, numbers, problem.sizes[numbers])
@@ -70,26 +76,40 @@ def nearly_best(problem: Problem, loss: Loss, bounds: Bounds, anchor: Floats) ->
     signs = 2.0 * sides - 1
     table = np.block(
         [
-            [columns, -kernel.active.misses(rows, anchor)[0][:, None]],
+            [columns * flips[:, None], (-kernel.active.misses(rows, anchor)[0] * flips)[:, None]],
             [directions[slots] * signs[:, None], (rooms[sides, slots] * lengths[slots])[:, None]],
         ]
     )
-    both = Block.from_rows(table, codes=_codes(rows, lengths, slots, signs) if pattern else None)
+    if not loss.is_mean:  # the largest miss is one more unknown
+        table = np.insert(table, -1, np.append(-masses, 0 * signs), axis=1)
+        table[: rows.rows, -1] += 1.5 * units.miss
+    both = Block.from_rows(table, codes=_codes(rows, flips, lengths, slots, signs) if pattern else None)
     of_rows, of_walls = both.padded(np.append(masses, 0 * signs)), both.padded(np.append(0 * masses, signs * signs))
-    weights = np.array([of_rows] * len(loss.terms) + [of_walls * units.weight])
     pull = kernel.active.column_sums(both, of_walls * (-_PULL * units.slope * units.weight), False)
-    program = Program(both, [*loss.terms, _WALL], weights, 0 * pull, _AsGiven(both, pattern), pull)
+    if loss.is_mean:
+        terms, weights = [*loss.terms, _WALL], np.array([of_rows] * len(loss.terms) + [of_walls * units.weight])
+    else:
+        terms, weights, pull[-2] = [_WALL], (of_rows + of_walls)[None], 1
+    program = Program(both, terms, weights, 0 * pull, _AsGiven(both, pattern), pull)
     solver = Solver(program, units, 0.3, problem.threads, is_careful=rows.weighted)
     solver.run(_TOLERANCE, _FARTHEST)
     solver.run(_TOLERANCE / max(solver.mean_multiplier, 1), _FARTHEST)  # walls that are close together inflate that
 
     found = anchor.copy()
-    found[numbers] += to_weights @ solver.z[both.levels :]
+    found[numbers] += to_weights @ solver.z[both.levels : both.levels + len(numbers)]
     found[levels] += solver.z[levels] / np.maximum(lengths[levels], 1e-300)
     ends = bounds.nearest(found := bounds.clip(found))
-    with np.errstate(all="ignore"):
-        reach = np.minimum(_NEXT_TO * units.miss / lengths, (bounds.high - bounds.low) / 100)
-    return np.where((lengths > 0) & (np.abs(found - ends) < reach), ends, found)
+    if not problem.rounding(found) <= _MOST_GROWTH * problem.rounding(anchor):
+        return anchor, bounds.touches(anchor)
+    if loss.is_mean:
+        with np.errstate(all="ignore"):
+            reach = np.minimum(_NEXT_TO * units.miss / lengths, (bounds.high - bounds.low) / 100)
+        found = np.where((lengths > 0) & (np.abs(found - ends) < reach), ends, found)
+        return found, bounds.touches(found)
+    # Under max most weights have some play, and holding those would let a round free only a few.
+    forces = np.bincount(slots, signs * solver.multipliers[0, rows.rows : rows.rows + len(slots)], len(found))
+    is_held = (np.abs(forces) > 10 * _PULL * units.slope) | (bounds.low == bounds.high)
+    return np.where(is_held, ends, found), is_held
 
 
 def _orthonormal(rows: Block, masses: Floats, numbers: Ints, sizes: Floats) -> tuple[Floats, Floats]:
@@ -111,12 +131,12 @@ def _level_sizes(rows: Block, masses: Floats, levels: Ints) -> tuple[Floats, Flo
     return shares, sums / np.maximum(counts, 1e-300)
 
 
-def _codes(rows: Block, lengths: Floats, slots: Ints, signs: Floats) -> Any:
+def _codes(rows: Block, flips: Floats, lengths: Floats, slots: Ints, signs: Floats) -> Any:
     """Of the rows and then the walls. A level's wall borrows a row's codes, so that no new pair of levels occurs."""
     codes, scales = rows.code_rows()
     owners = np.zeros(len(lengths), np.int64)
     owners[codes] = np.arange(rows.rows)[:, None]
-    of_rows = np.divide(scales, lengths[codes], out=np.zeros(scales.shape), where=lengths[codes] > 0)
+    of_rows = np.divide(scales * flips[:, None], lengths[codes], out=np.zeros(scales.shape), where=lengths[codes] > 0)
     of_walls = (codes[owners[slots]] == slots[:, None]) * signs[:, None]
     both = rows.take(np.append(np.arange(rows.rows), owners[slots]))
     return both.with_scales(Block.from_rows(np.vstack([of_rows, of_walls])).strips).codes
