@@ -63,6 +63,7 @@ def test_realistic_tables(seed):
         pytest.param(2705, "early+4*late+6*late:1.0", id="two heavy rows shared a level"),
         pytest.param(2766, "quantile:0.01", id="the weight of a column of weightless rows was flung far"),
         pytest.param(2779, "early+4*late+6*late:1.0", id="a slight slope lasted for ten million ordinary misses"),
+        pytest.param(2901, "quantile:0.01", id="heavy rows of one level stopped just short of their kinks"),
     ],
 )
 def test_realistic_tables_that_were_once_refused(seed, loss):
