@@ -21,8 +21,7 @@ Tangent = Callable[[Floats], tuple[float, Floats]]  # the mean loss and its grad
 
 def first_anchor(problem: Problem, loss: Loss, sample: Block) -> tuple[Floats, Units]:
     """Least squares, with its first weight moved to suit a lopsided loss."""
-    anchor, zero, few = problem.least_squares, problem.start.copy(), sample.thinned(200)
-    zero[problem.columns] = 0
+    anchor, zero, few = problem.least_squares, problem.unfitted(), sample.thinned(200)
     miss = ordinary_miss(few, anchor)
     if loss.steepness(math.inf) < math.inf and miss > 1000 * (unfitted := ordinary_miss(few, zero)) > 0:
         anchor, miss = zero, unfitted  # a wild outlier has thrown least squares further off than no fit at all

@@ -68,8 +68,7 @@ def propose(problem: Problem, loss: Loss) -> Proposals:
     retries = _AFTER_A_STALL + _RETRIES if best.has_stalled else _RETRIES + _AFTER_A_STALL
     for retry in retries + _LAST_RESORTS:
         if retry.starts_from_zero:
-            anchor = problem.start.copy()
-            anchor[problem.columns] = 0
+            anchor = problem.unfitted()
         program, scale = whole._replace(anchor=anchor, basis=best.aligned_basis()), 1.0
         if retry.lifts_light_rows:
             scale = min(max(10 * best.mean_multiplier, 1e-12), 1)

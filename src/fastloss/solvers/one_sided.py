@@ -17,8 +17,7 @@ from .problem import Problem
 
 def free_of_charge(problem: Problem, loss: Loss) -> Proposal | None:
     """Weights under which the first free one leaves no row that it moves with any loss, if it can."""
-    column, weights = int(problem.columns[0]), problem.start.copy()
-    weights[problem.columns] = 0
+    column, weights = int(problem.columns[0]), problem.unfitted()
     side = 1 if loss.terms[0].high > 0 else -1
     edge = min(side * term.knot for term in loss.terms)
     operation = Operation(partial(_limits, weights, column, side, edge), np.maximum, 200, most_rows=1 << 15)

@@ -103,8 +103,7 @@ class Problem:
 
     def _solve(self, table: Floats, known: Ints) -> None:
         """Least squares, and the basis, for the `columns` that the table has."""
-        self.least_squares, count, sizes = self.start.copy(), len(self.columns), self.sizes[self.columns]
-        self.least_squares[self.columns] = 0
+        self.least_squares, count, sizes = self.unfitted(), len(self.columns), self.sizes[self.columns]
         rest = table[:, -1] - table[:, :-1] @ self.least_squares[known]
         triangle = factor.triangulate(np.column_stack([table[:, known.searchsorted(self.columns)] / sizes, rest]))
         self.basis = Basis(np.zeros((len(self.start), count)))
@@ -130,6 +129,12 @@ class Problem:
         weak = levels.give_up_weak_directions()
         weak = np.vstack([weak, np.zeros((len(move) - count, weak.shape[1]))])
         self.basis = Basis(np.hstack([dense, weak]), levels)
+
+    def unfitted(self) -> Floats:
+        """A copy of the start, with 0 for all the `columns`."""
+        weights = self.start.copy()
+        weights[self.columns] = 0
+        return weights
 
     @property
     def may_fit_exactly(self) -> bool:
