@@ -4,9 +4,9 @@ import math
 import re
 import sys
 from decimal import Decimal
-from fractions import Fraction
 
 import numpy as np
+from gmpy2 import mpq as Fraction  # as exact as the standard library's, and many times quicker
 
 RELATIVE = Fraction(1, 10**12)
 ROUNDINGS = 4  # the promise's multiple of each miss's rounding
@@ -66,7 +66,7 @@ def score_range(X, y, weights, loss, sample_weight=None, features=None):
 
 
 def _to_float(value, root):
-    decimal = Decimal(value.numerator) / Decimal(value.denominator)
+    decimal = Decimal(int(value.numerator)) / Decimal(int(value.denominator))
     return float(decimal.sqrt() if root else decimal)
 
 
