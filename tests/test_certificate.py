@@ -254,8 +254,10 @@ def test_blas_has_one_thread_in_a_fit_and_its_own_count_after(five, monkeypatch)
         assert (during, counts()) == ([{1}], {2})
 
 
-def test_a_huge_weight_on_a_weightless_row_excuses_no_loss():
-    orders = fl.Dataset([0] * 20 + [1], [*range(20), 0], sample_weight=[1] * 20 + [1e-40])
-    weights = np.array([1e18, 3.0])
-    verdict = certify(orders, parse_loss("mae"), np.arange(2), Proposal(weights, Dual(weights)), np.inf, 1, True)
+@pytest.mark.parametrize("loss", ["mae", "mse"])
+@pytest.mark.parametrize(("weight", "target"), [(1e18, 0), (1e32, 0), (0, 1e18), (0, 1e32)])
+def test_a_huge_term_in_a_weightless_row_excuses_no_loss(loss, weight, target):
+    orders = fl.Dataset([0] * 20 + [1], [*range(20), target], sample_weight=[1] * 20 + [1e-80])
+    weights = np.array([weight, 3.0])
+    verdict = certify(orders, parse_loss(loss), np.arange(2), Proposal(weights, Dual(weights)), np.inf, 1, True)
     assert verdict.gap is None

@@ -25,6 +25,7 @@ from .. import kernel
 from ..data.candidates import check_range
 from ..data.orders import Orders
 from ..engine.block import Block, Floats, Ints
+from ..engine.scan import Operation, add
 from ..losses import Loss
 from ..scoring.masses import column_bounds, column_masses
 from ..scoring.peaks import peaks
@@ -116,12 +117,19 @@ def certify(
 
 def _coarse_allowance(orders: Orders, loss: Loss, weights: Floats, threads: int | None) -> float:
     """What rounding could do to the loss if every row lay at its steepest part."""
-    bounds, rate = column_bounds(orders, threads), 4 * kernel.active.rounding_rate(orders.schema.terms)
-    largest = usual = kernel.active.miss_bound(weights[None], bounds)
-    if loss.is_mean:  # a huge weight that only light rows meet must not excuse the others
-        masses = column_masses(orders, 0, threads) / (orders.tally.weight * orders.mean_reweighting)
-        usual = min(largest, float(np.abs(weights) @ masses + bounds[len(weights) - 1]))
-    return rate * usual * loss.steepness(rate * largest * rate * largest) * orders.mean_reweighting
+    rate = kernel.active.rounding_rate(orders.schema.terms)
+    mean = typical = largest = rate * kernel.active.miss_bound(weights[None], column_bounds(orders, threads))
+    if loss.is_mean and largest > 0:  # a huge term or target in light rows must not excuse the others
+        first, second = orders.scan([Operation(partial(_moments, weights, largest), add, 60)], threads)[0]
+        mean, typical = largest * (first / orders.tally.weight), largest * (second / (first or 1))
+    return 4 * mean * loss.steepness(4 * typical * 4 * typical)
+
+
+def _moments(weights: Floats, unit: float, block: Block) -> Floats:
+    """The weighted sums of the misses' roundings, and of their squares."""
+    roundings = kernel.active.misses(block, weights)[1] / unit
+    weighted = block.row_weights() * roundings
+    return np.array([weighted.sum(), weighted @ roundings])
 
 
 def _is_negligible(excess: Floats, orders: Orders, loss: Loss, free: Ints, sums: _Sums, threads: int | None) -> bool:
