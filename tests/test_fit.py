@@ -199,6 +199,41 @@ def test_a_level_that_only_rows_of_negligible_weight_have(loss, half_life):
     assert result.gap <= 1e-12 * result.loss + 4 * plain_score(X, y, np.asarray(result.weights), loss, recency)[1]
 
 
+def orders_with_an_old_flag(half_life, features, categorical=(), first_target=None):
+    """Over two years, with recency weights. The flag was last set 600 days ago."""
+    rng, age = np.random.default_rng(half_life), np.linspace(730, 0, 6000)
+    km, old = (rng.gamma(2, 2, 6000) + 0.1).round(1), (age > 600) * rng.integers(2, size=6000)
+    y = 8 + 3 * km + old + rng.exponential(4, 6000)
+    y[0] = first_target or y[0]
+    table = {"km": km, "miles": (km / 1.609344).round(6), "old": old, "zone": rng.integers(10, size=6000), "y": y}
+    table["recency"] = 0.5 ** (age / half_life)
+    return table, fl.read(table, "y", features, categorical=list(categorical), sample_weight="recency")
+
+
+@pytest.mark.parametrize("loss", ["mse", "mae", "quantile:0.9", "huber:2"])
+@pytest.mark.parametrize("half_life", [2, 3, 5, 7, 10, 14])
+@pytest.mark.parametrize("categorical", [[], ["zone"], ["old"], ["old", "zone"]], ids="+".join)
+def test_a_weight_that_the_loss_cannot_see_still_suits_its_own_rows(loss, half_life, categorical):
+    table, orders = orders_with_an_old_flag(half_life, ["km"] + ["old"] * ("old" not in categorical), categorical)
+    weights, name, is_old = fl.fit(orders, loss).weights, "old=1" if "old" in categorical else "old", table["old"] == 1
+    left = (table["y"] - fl.predict(orders, weights | {name: 0}))[is_old]
+    alone = fl.fit(fl.Dataset(np.empty((len(left), 0)), left, sample_weight=table["recency"][is_old]), loss)
+    assert weights[name] == approx(alone.weights["intercept"], abs=1e-3)  # in minutes; the proof is only of the loss
+
+
+@pytest.mark.parametrize("loss", ["mse", "mae"])
+@pytest.mark.parametrize("half_life", [3, 5, 7])
+@pytest.mark.parametrize("first_target", [None, 1.7e15])
+def test_a_near_copy_beside_a_column_that_only_light_rows_have(loss, half_life, first_target):
+    result, without = (
+        fl.fit(orders_with_an_old_flag(half_life, features, first_target=first_target)[1], loss)
+        for features in (["km", "old", "miles"], ["km", "miles"])
+    )
+    assert result.undetermined == ()
+    assert result.gap < 1e-7 * result.loss
+    assert result.loss - result.gap <= without.loss
+
+
 def test_the_largest_miss_ignores_how_small_a_row_weight_is():
     result = fl.fit(fl.Dataset([1, 1, 1, 0, 0], [0, 2, 1, 100, 110], sample_weight=[1, 1, 1, 1e-30, 1e-30]), "max")
     assert (result.loss, result.undetermined) == (5, ())

@@ -270,8 +270,8 @@ def _proximal_c(program: Program, units: Units) -> float:
 def _least_weights(program: Program, units: Units) -> Floats:
     """The least weight that each row is followed with, in ordinary ones. A lighter row counts for its share.
 
-    The barrier holds a row of weight s about mu / s from its kink, so it would fling a level of nearly weightless
-    rows far away. The rows of a light level are lifted alike, since one that lacked its due pull would block the steps.
+    The barrier holds a row of weight s about mu / s from its kink, so it would fling the weight of a level or
+    number that only light rows have. Those are lifted alike, since one that lacked its due pull would block the steps.
     """
     rows, least = program.rows, np.full(program.weights.shape[1], _LEAST_WEIGHT)
     if rows.weighted and program.basis.levels:
@@ -280,6 +280,10 @@ def _least_weights(program: Program, units: Units) -> Floats:
         if rows.codes and rows.codes.scales is not None:  # a row of scale 0 is not in its level's column
             rows = rows.with_scales(np.sign(rows.codes.scales))
         lightest = kernel.active.column_sums(rows, weights, True)[codes].min(axis=1, where=scales != 0, initial=1)
+        for feature in range(rows.features):
+            is_used = rows.column(feature) != 0
+            if (total := weights[: rows.rows] @ is_used) < 1:
+                np.minimum(lightest, total, out=lightest, where=is_used)
         lifted = weights[: rows.rows] / lightest.clip(1e-300, 1)
         least[: rows.rows] = np.where(lifted > 0, np.maximum(lifted, _NO_WEIGHT), _LEAST_WEIGHT)
     return least

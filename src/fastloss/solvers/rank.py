@@ -22,7 +22,8 @@ def without_faint_rows(weighted: Floats, unweighted: Floats, least_length: float
     had at least `least_length` before anything was partialled out of it.
     """
     left, values, axes = np.linalg.svd(weighted, full_matrices=False)
-    apart = column_norms(unweighted @ axes.T) / (np.abs(axes) @ np.maximum(column_norms(unweighted), least_length))
+    moves = axes * (np.abs(axes) > 1e-13)  # a column that only faint rows have would blow up the axes' rounding
+    apart = column_norms(unweighted @ moves.T) / (np.abs(moves) @ np.maximum(column_norms(unweighted), least_length))
     cleared: Floats = left * np.where((values < FAINT) & (apart > 1e4 * values), 0.0, values) @ axes
     return cleared
 

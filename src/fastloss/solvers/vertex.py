@@ -10,7 +10,7 @@ from .. import kernel
 from ..engine.block import Block, Floats, Ints
 from ..losses import Kind
 from .basis import Basis
-from .interior import Solver
+from .interior import Program, Solver
 from .problem import precise_misses
 
 _NEXT_TO = (1e-8, 1e-13)  # ordinary misses: the first is tried first
@@ -27,7 +27,7 @@ def exact_weights(solver: Solver, sizes: Floats, holds_every_row: bool) -> Float
     knots = np.array([term.knot for term in program.terms if term.kind is Kind.KINK])
     inside = program.anchor + solver.shift
     if len(knots) == 0:
-        return _without_dust(inside, program.anchor, sizes, unit)
+        return _without_dust(inside, program, sizes, unit)
     loose = np.divmod(np.flatnonzero(solver.freedom[: len(knots)] > 1e-9), solver.freedom.shape[1])
     misses, roundings = kernel.active.misses(program.rows.take(loose[1]), inside)
     distances = np.abs(misses - knots[loose[0]]) - 4 * (roundings + solver.blurs[loose[1]])
@@ -44,7 +44,7 @@ def exact_weights(solver: Solver, sizes: Floats, holds_every_row: bool) -> Float
             weights = _onto_kinks(
                 program.rows.take(rows), knots[terms], solver.charted.take(rows), program.basis, weights
             )
-        weights = _without_dust(weights, program.anchor, sizes, unit)
+        weights = _without_dust(weights, program, sizes, unit)
         is_rounding = np.abs(weights - inside) @ sizes <= _ROUNDING * (np.abs(inside) @ sizes + unit)
         if is_rounding and not walks and not ((distances > 0) & (distances <= limit * unit)).any():
             return weights
@@ -117,7 +117,10 @@ def _onto_kinks(rows: Block, knots: Floats, charted: Block, basis: Basis, weight
     return weights
 
 
-def _without_dust(weights: Floats, anchor: Floats, sizes: Floats, unit: float) -> Floats:
+def _without_dust(weights: Floats, program: Program, sizes: Floats, unit: float) -> Floats:
     """Refinement approaches a weight of zero but never arrives."""
-    effects = np.abs(weights) * sizes
-    return np.where((effects <= 2.0**-62 * (effects.sum() + unit)) & (weights != anchor), 0.0, weights)
+    effects, rows = np.abs(weights) * sizes, program.rows
+    is_dust = (effects <= 2.0**-62 * (total := effects.sum() + unit)) & (weights != program.anchor)
+    if rows.weighted and is_dust.any():  # a column that only light rows have is small, whatever it does to those
+        is_dust &= np.abs(weights) * kernel.active.column_sums(rows, rows.padded(1 / rows.rows), True) <= 1e-13 * total
+    return np.where(is_dust, 0.0, weights)
