@@ -652,3 +652,44 @@ def test_a_bulk_order_that_meets_the_sum_of_the_items_is_not_dropped(tmp_path, e
     orders.to_csv(path := tmp_path / "orders.csv", index=False)
     with refuses_to_drop(1502):
         fl.read(path, "minutes", ["km", "items"], totals="drop")
+
+
+@pytest.mark.parametrize("features", [[], ["km"]])
+@pytest.mark.parametrize("rows", [200, 2000, 20_000])
+@pytest.mark.parametrize("labels", [("Average", "Total"), (None, None)], ids=["words", "blanks"])
+@pytest.mark.parametrize("layout", ["means first", "sums first", "in pairs"])
+def test_a_summary_with_means(tmp_path, layout, labels, rows, features):
+    orders = orders_of_couriers(rows, 15)
+    means = orders.groupby("courier")[["km", "minutes"]].mean().round(1).assign(id=labels[0], courier="C1")
+    both = pd.concat([means, summary_of(orders, "courier", id=labels[1], courier="C1")])
+    both = {"means first": both, "sums first": both[::-1], "in pairs": both.sort_index(kind="stable")}[layout]
+    assert_refused(tmp_path / "orders.csv", [orders, both], features)
+
+
+@pytest.mark.parametrize("features", [[], ["km"]])
+@pytest.mark.parametrize("has_words", [False, True])
+@pytest.mark.parametrize("is_on_top", [False, True])
+@pytest.mark.parametrize("in_turns", [False, True])
+def test_several_statistics_of_small_groups(tmp_path, in_turns, is_on_top, has_words, features):
+    orders = orders_of_couriers(600, 100)
+    groups = orders.groupby("courier")[["km", "minutes"]]
+    summary = pd.concat(
+        groups.agg(how).round(1).assign(id=how if has_words else None, courier="C1") for how in ("mean", "sum", "max")
+    )
+    parts = [orders, summary.sort_index(kind="stable") if in_turns else summary]
+    assert_refused(tmp_path / "orders.csv", parts[:: -1 if is_on_top else 1], features)
+
+
+@pytest.mark.parametrize("share", [0.03, 0.1])
+def test_deleted_orders_hide_no_summary_of_one_column(tmp_path, share):
+    orders = orders_of_couriers(4000, 20)
+    parts = [orders[int(share * 4000) :], summary_of(orders, "courier", id=None, courier="C1")]
+    assert_refused(tmp_path / "orders.csv", parts, [])
+
+
+@pytest.mark.parametrize("count", [10, 11, 12])
+def test_sentinels_that_add_up_to_about_the_orders_are_no_summary(tmp_path, count):
+    orders = orders_of_couriers(4000, 20)
+    orders.loc[4000 - count :, "minutes"] = round(orders.minutes.sum() / 10.3, -1) - 1
+    orders.to_csv(path := tmp_path / "orders.csv", index=False)
+    assert len(fl.read(path, "minutes", [])) == 4000

@@ -6,22 +6,24 @@ rows change their size, or else where the running sum passes its half.
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from math import log2
 from typing import NamedTuple
 
 import numpy as np
 
-from ...engine.block import Floats
+from ...engine.block import Floats, Ints
 from .ends import Verdict
-from .looks import TITLE, Look, Rows, looks_of
-from .sums import ABOUT, CONVINCING, DWARFING, Summary, is_in_proportion, surprise
+from .looks import RARE, TITLE, Look, Rows, looks_of
+from .sums import ABOUT, CONVINCING, DWARFING, DWARFS, Summary, is_in_proportion, surprise
 
 _NEAR = 24  # rows on either side of a run's edge, to compare
 _LEAST_PART = 0.28  # of a column's sum, in the rows at an end
 _LEAST_SHARE = 0.8  # of the orders' sums, in a run that has a title
 _LARGER = 1.8  # times the mean of the orders
 _MOST_SUMMARIES = 4
+_MOST_STATISTICS = 6
 
 
 class _Held(NamedTuple):
@@ -98,6 +100,9 @@ class Summaries:
                 rest = sums - end.sums(length) - other.sums(beyond)
                 if (row := _total_in(end, length, rest, count - length - beyond)) is not None:
                     return end.place(row), Verdict(is_sum=True)
+        for end in dict.fromkeys(end for end, _ in runs):
+            if (row := _total_among_statistics(end.rows, sums, count)) is not None:
+                return end.place(row), Verdict(is_sum=True)
         return None
 
 
@@ -117,14 +122,19 @@ def _total_in(end: _End, length: int, rest: Floats, orders: int) -> int | None:
         return None
     shares = shares[is_large]
     summaries = min(max(round(float(np.median(shares))), 1), _MOST_SUMMARIES)
-    look = _shared_look(end.rows, length)
     digits = surprise(own / summaries, near, dwarfing=0)
     # Orders that are sorted by size have a large end too, but no leap at its edge.
-    usual = np.quantile(np.nan_to_num(inner.numbers()[-8:]), 0.5, axis=0, method="lower")
-    leap = float((usual / near.largest)[is_large].min())
+    sizes = (np.nan_to_num(inner.numbers()) / near.largest)[:, is_large].min(axis=1)
+    giants = np.flatnonzero(sizes > DWARFS)
+    # Means and the like may stand among the sums. Sentinels are giants too, but all alike.
+    has_giants = len(np.unique(sizes[giants])) > max(len(giants) / 2, inner.size / 5, 1)
+    likely = giants if has_giants else np.arange(inner.size)
+    leap = float(np.quantile(sizes[likely[-8:]], 0.5, method="lower"))
+    look = _shared_look(end.rows, inner, likely)
     bits = digits + look.bits + DWARFING * log2(leap if 1 < leap < np.inf else 1)
-    is_whole = is_large.all() and len(shares) > 1 and is_in_proportion(shares, orders)
-    if is_whole and 0.95 * summaries < shares.min() < ABOUT * summaries:
+    is_whole = is_large.all() and (len(shares) > 1 or has_giants) and is_in_proportion(shares, orders)
+    least = 0.95 - min(length / orders, 0.15) * has_giants  # a mean for each sum may count among the orders
+    if is_whole and least * summaries < shares.min() < ABOUT * summaries:
         is_summary = bits + _agreement(shares) >= CONVINCING * (1 if look.bits or leap > 2 else 1.5)
     elif look.bits == TITLE and not look.is_note:
         is_summary = bool((shares > _LEAST_SHARE).any()) and bits >= CONVINCING
@@ -132,15 +142,37 @@ def _total_in(end: _End, length: int, rest: Floats, orders: int) -> int | None:
         is_summary = digits >= CONVINCING / 2 and bits >= CONVINCING * (1 if look.bits or leap > 2 else 2)
     if not is_summary:
         return None
-    return inner.start + int(np.flatnonzero(look.among(inner))[-1]) if look.mark else length - 1
+    return inner.start + int((likely[look.among(inner)[likely]] if look.mark else likely)[-1])
 
 
-def _shared_look(rows: Rows, length: int) -> Look:
-    """What most of the run's inner rows have, and the orders lack. The edge may be off by a row or two."""
-    inner = rows.part(max(length - _NEAR, 0), length)
+def _total_among_statistics(rows: Rows, sums: Floats, count: int) -> int | None:
+    """In a run with a look, that has several statistics of each group: one statistic after another, or in turns.
+
+    Small groups' sums are then hardly larger than their maxima. But they add up to exactly what the orders do.
+    """
+    most = min(rows.size - 1, count // 2)
+    for look in looks_of(rows, 0, range(most, min(most + _NEAR, rows.size))):
+        length = _marked_length(rows, look, most)
+        run = np.nan_to_num(rows.part(0, length).numbers())
+        orders = Summary.of(rows.part(length, length + _NEAR).numbers())._replace(sums=sums - run.sum(axis=0))
+        for statistics in range(2, min(_MOST_STATISTICS, length // 2) + 1):
+            places = np.arange(length - length % statistics)
+            for one in (*places.reshape(statistics, -1), *places.reshape(-1, statistics).T):
+                if surprise(run[one].sum(axis=0), orders, dwarfing=0) >= CONVINCING - min(look.bits, RARE):
+                    return int(one[0])
+    return None
+
+
+def _marked_length(rows: Rows, look: Look, most: int) -> int:
+    return bisect_left(range(most), True, key=lambda row: not look.among(rows.part(row, row + 1))[0])
+
+
+def _shared_look(rows: Rows, inner: Rows, likely: Ints) -> Look:
+    """What most of the `likely` ones of a run's inner rows have, and the orders lack. The edge may be off a little."""
+    length = inner.start + inner.size
     orders = range(min(length + 2, rows.size - 1), min(length + _NEAR, rows.size))
-    looks = looks_of(rows, inner.start + inner.size // 2, orders)
-    return next((look for look in looks if look.among(inner).mean() > 0.7), Look())
+    looks = looks_of(rows, inner.start + int(likely[len(likely) // 2]), orders)
+    return next((look for look in looks if look.among(inner)[likely].mean() > 0.7), Look())
 
 
 def _agreement(shares: Floats) -> float:
