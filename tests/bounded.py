@@ -52,7 +52,7 @@ def run_small(seed):
         with forcing.shortcuts():
             found, rounds = fit_within(case.orders, case.loss, bounds)
     except ValueError as error:
-        if "overflow" not in str(error) or not case.is_near_overflow:
+        if not case.may_refuse(error):
             raise
         return 0
     campaign.check_minimum(case, found, bounds)
@@ -76,7 +76,7 @@ def run_stepped(seed):
     try:
         found, rounds = fit_within(orders, case.loss, bounds, step=dict(zip(orders.names, steps, strict=True)))
     except ValueError as error:
-        if "overflow" not in str(error) or not case.is_near_overflow:
+        if not case.may_refuse(error):
             raise
         return 0
     weights = np.asarray(found.weights)

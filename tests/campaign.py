@@ -71,6 +71,12 @@ class Case(NamedTuple):
         of_levels = np.abs(self.weights[-1 - len(shared) : -1]).max(initial=1)  # of empty ones too
         return max(weights, slopes, most[-1] + spread, np.log10(of_levels) + shared.max(initial=0)) > 278
 
+    def may_refuse(self, error):
+        """Under mape, a target that is far below the others outweighs them by more than float64 can resolve."""
+        if "could not reach" in str(error):
+            return self.loss == "mape" and np.abs(self.y).min() < 1e-30 * np.median(np.abs(self.y))
+        return "overflow" in str(error) and self.is_near_overflow
+
     def range(self, weights):
         return score_range(self.X, self.y, weights, self.loss, self.sample_weight, self.features)
 
@@ -243,14 +249,14 @@ def case_of(seed):
 
 
 def run(seed):
-    """The case's outcome: "right", or "refused" if its numbers overflow. Anything else raises."""
+    """The case's outcome: "right", or "refused" if its numbers are beyond float64. Anything else raises."""
     rng, before = np.random.default_rng(seed), kernel.name
     kernel.use(BUILDS[seed // 10 % len(BUILDS)])
     try:
         with forcing.small_blocks() if seed // 5 % 2 else nullcontext():
             CHECKS[seed % len(CHECKS)](rng, seed)
     except ValueError as error:
-        if "overflow" not in str(error) or not case_of(seed).is_near_overflow:
+        if not case_of(seed).may_refuse(error):
             raise
         return "refused"
     finally:

@@ -15,7 +15,7 @@ from fastloss.solvers.bounds import Bounds
 from fastloss.solvers.certificate import certify
 from fastloss.solvers.dual import Dual, Proposal
 
-from . import bounded, campaign, coded
+from . import bounded, campaign, coded, forcing
 from .examples import CONVEX, deliveries
 from .rivals import rival_weights
 from .test_cli import DAYS, run, run_json
@@ -136,6 +136,15 @@ def test_each_way_out_of_a_stall_reaches_the_minimum(settings, loss, monkeypatch
     found, rounds = bounded.fit_within(orders, loss, signs(orders))
     assert found.loss == approx(expected, rel=1e-12)
     assert rounds <= 4 or settings["_QUICK_ROUNDS"] == INF
+
+
+def test_a_target_that_outweighs_the_rest_under_mape_gives_no_unproved_fit():
+    """Weights of zero score 1 here, and an intercept of 1 scores less."""
+    rng = np.random.default_rng(130_006)
+    case = campaign.make_case(rng, 130_006, True, 700)
+    with pytest.raises(ValueError, match="could not reach the minimum of 'mape'"), forcing.shortcuts():
+        bounded.fit_within(case.orders, case.loss, bounded.draw_bounds(rng, case.weights, case.steps))
+    assert fl.evaluate(case.orders, np.eye(len(case.weights))[-1], "mape") < 1
 
 
 def test_walls_settle_the_largest_miss_in_a_few_rounds(monkeypatch):
